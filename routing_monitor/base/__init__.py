@@ -1,0 +1,1 @@
+"""Errors, digests, atomic writes and random streams."""

@@ -1,0 +1,1 @@
+"""The plan, its cells and the stored records, as pydantic models."""
