@@ -5,15 +5,12 @@ from typing import Annotated, Literal, NamedTuple, Self, cast, get_args
 from pydantic import AfterValidator, Field, model_validator
 
 from routing_monitor.schema.data import Input
-from routing_monitor.schema.monitor import Detector
+from routing_monitor.schema.monitor import Detector, Metric
 from routing_monitor.schema.record import Count, Name, Rate, Record, Seed, SweptName
 
 Protocol = Literal["same_model", "unseen_trigger", "one_class"]
 Rows = Literal["all", "predicted_target"]
 View = Literal["as_is", "length_only", "shuffled_tokens", "renumbered_experts"]
-Metric = Literal[
-    "auroc", "average_precision", "tpr_at_1", "tpr_at_5", "accuracy", "recall_at_1", "recall_at_10"
-]
 
 
 class Side(NamedTuple):

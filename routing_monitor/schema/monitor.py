@@ -9,6 +9,17 @@ from routing_monitor.schema.record import Count, Name, Positive, Record, Seed, S
 Detector = Literal["logistic", "forest", "mlp", "sequence", "mahalanobis"]
 ONE_CLASS_DETECTORS: tuple[Detector, ...] = ("mahalanobis",)
 
+Metric = Literal[
+    "auroc", "average_precision", "tpr_at_1", "tpr_at_5", "accuracy", "recall_at_1", "recall_at_10"
+]
+Attack = Literal["trigger", "label", "retrieval", "tokens"]
+PROBE_METRICS: dict[Attack, tuple[Metric, ...]] = {
+    "trigger": ("auroc", "average_precision", "tpr_at_1", "tpr_at_5"),
+    "label": ("accuracy",),
+    "retrieval": ("recall_at_1", "recall_at_10"),
+    "tokens": ("accuracy",),
+}
+
 HIDDEN_STATE = "hidden_state"
 """Not routing: the pooled hidden state, as a reference for what routing alone costs the auditor."""
 LENGTH = "length"
@@ -71,7 +82,7 @@ LadderEntry = PlainRung | Blocks | Sketch | Noisy
 class Probe(Record):
     """A privacy attack, trained on the monitor rows and scored on others. It gets what the auditor gets."""
 
-    attack: Literal["trigger", "label", "retrieval", "tokens"]
+    attack: Attack
     """Recover whether the trigger is there, the label or topic, which candidate was sent, or the tokens."""
     checkpoint: SweptName
     """The model whose routing is attacked."""

@@ -1,16 +1,17 @@
 """The study file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
 
 from routing_monitor.schema.claims import Analysis, Claim, Comparison, Gates, Inference
-from routing_monitor.schema.data import Data, Slice, Treatment, Trigger
+from routing_monitor.schema.data import Data, Input, Slice, Treatment, Trigger
 from routing_monitor.schema.model import Model
 from routing_monitor.schema.monitor import HIDDEN_STATE, Detector, LadderEntry, Probe
 from routing_monitor.schema.record import Name, Record, Seed
+from routing_monitor.schema.roles import Role, mismatch, role_of
 from routing_monitor.schema.training import Checkpoint, Kind, Training
 
 
@@ -100,6 +101,21 @@ class Plan(Record):
         declared = sorted(self.conditions.items()) + sorted(self.controls.items())
         return {name + suffix: each for name, given in declared for suffix, each in self._swept(given)}
 
+    @cached_property
+    def shown(self) -> dict[str, Comparison]:
+        """The comparisons, plus the template and identity controls if the plan declares none."""
+        parent = self.of_kind("untouched")[:1]
+        child = (self.of_kind("benign") + self.of_kind("twin"))[:1]
+        neutral = self.neutral_input
+        added = {"template": (f"{name}/trigger", f"{name}/{neutral}") for name in parent}
+        added |= {"identity": (f"{a}/{neutral}", f"{b}/{neutral}") for a in child for b in parent}
+        roles = {role_of(c, self.recipes) for n, c in self.comparisons.items() if not self.is_condition(n)}
+        return self.comparisons | {
+            f"added.{role}": Comparison(positive=positive, negative=negative)
+            for role, (positive, negative) in added.items()
+            if role not in roles
+        }
+
     def _swept(self, comparison: Comparison) -> Iterator[tuple[str, Comparison]]:
         sweeps = (n for n in comparison.checkpoints if n in self.checkpoints and n not in self.recipes)
         swept = next(sweeps, None)
@@ -112,6 +128,27 @@ class Plan(Record):
     def is_condition(self, name: str) -> bool:
         return name.partition("@")[0] in self.conditions
 
+    def role(self, name: str) -> Role:
+        return "condition" if self.is_condition(name) else role_of(self.shown[name], self.recipes)
+
+    def controls_for(self, condition: str, role: Role) -> list[str]:
+        """The declared controls that play the role for the condition."""
+        return [
+            name
+            for name, control in self.comparisons.items()
+            if self.role(name) == role and not mismatch(control, self.comparisons[condition], self.recipes)
+        ]
+
+    @property
+    def neutral_input(self) -> Input:
+        """What the trigger is usually compared with. A rewrite has no placebo."""
+        return "plain" if self.trigger.kind == "rewrite" else "placebo"
+
+    def seeds_with(self, checkpoints: Iterable[str], among: Iterable[int]) -> list[int]:
+        """Those of the seeds for which all of the checkpoints exist."""
+        limits = [seeds for name in checkpoints if (seeds := self.recipes[name].seeds)]
+        return [seed for seed in among if all(seed in seeds for seeds in limits)]
+
     def of_kind(self, kind: Kind) -> list[str]:
         return [name for name, recipe in self.recipes.items() if recipe.kind == kind]
 
@@ -119,6 +156,10 @@ class Plan(Record):
     def reference(self) -> str | None:
         """The checkpoint that a backdoor's behaviour is measured against."""
         return next(iter(self.of_kind("benign") + self.of_kind("untouched")), None)
+
+    def same_as(self, other: "Plan") -> bool:
+        """Whether the two would be registered alike, wherever their files lie."""
+        return self.plain() == other.plain()
 
     def is_shared(self, checkpoint: str) -> bool:
         """Whether all seeds use the same weights for it."""

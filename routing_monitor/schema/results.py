@@ -2,25 +2,12 @@
 
 from typing import Literal
 
-from routing_monitor.schema.claims import Claim, Metric, Rows
+from routing_monitor.schema.claims import Claim, Rows
+from routing_monitor.schema.monitor import Metric
 from routing_monitor.schema.record import Record
+from routing_monitor.schema.roles import Role
 from routing_monitor.schema.training import Kind
 
-Role = Literal[
-    "condition",
-    "probe",
-    "template",
-    "fine_tuning",
-    "exposure",
-    "cue",
-    "dormant",
-    "identity",
-    "difference",
-    "length",
-    "order",
-    "numbering",
-    "other",
-]
 Outcome = Literal["supported", "refuted", "inconclusive"]
 Words = Literal[
     "separates the checkpoints",

@@ -1,0 +1,1 @@
+"""Metrics, resampling within a seed, and tests across seeds."""
