@@ -1,15 +1,56 @@
 """The trace type: which experts each token of each request was sent to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from routing_monitor.base.arrays import Array
+from routing_monitor.base.errors import InputError
+
+MAX_EXPERTS = 2**16
+
+Indices: TypeAlias = Array | Sequence[int] | slice
+"""Positions, a mask or a slice."""
+
+
+class Shape(NamedTuple):
+    layers: int
+    experts: int
+    k: int
+
+    def __str__(self) -> str:
+        return f"{self.layers} layers of {self.experts} experts, top-{self.k}"
+
+
+def offsets_of(lengths: Array | Sequence[int]) -> Array:
+    """Where each of several runs starts, followed by where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def owners(offsets: Array) -> Array:
+    """The run that each row belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def positions(offsets: Array) -> Array:
+    """Each row's place within its run."""
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+
+
+def take_runs(offsets: Array, indices: Indices) -> tuple[Array, Array]:
+    """The rows of the chosen runs, and their new offsets."""
+    lengths = np.diff(offsets)[indices]
+    chosen = offsets_of(lengths)
+    return np.arange(chosen[-1]) + np.repeat(offsets[:-1][indices] - chosen[:-1], lengths), chosen
 
 
 @dataclass(frozen=True, eq=False)
 class Traces:
-    """The routing of many requests, flat and without padding. A token's position is its row in its request."""
+    """The routing of many requests, flat and unpadded. A token's position is its row in its request."""
 
     ids: Array
     """`[tokens, layers, k]` unsigned integers. They are categories, never numbers."""
@@ -24,9 +65,78 @@ class Traces:
     kept: Array | None = None
     """`[tokens, layers, k]`: false where the expert was full and dropped the token."""
 
+    def __post_init__(self) -> None:
+        if fault := self._fault():
+            raise InputError(f"These are not valid traces: {fault}.")
+
+    def _fault(self) -> str | None:
+        ids, offsets, weights, kept = self.ids, self.offsets, self.weights, self.kept
+        if ids.ndim != 3 or ids.dtype.kind not in "iu" or 0 in ids.shape[1:]:
+            return f"ids must be integers shaped [tokens, layers, k], not {ids.dtype} shaped {ids.shape}"
+        if not ids.shape[2] <= self.experts <= MAX_EXPERTS:
+            return f"experts is {self.experts}, but must be from k = {ids.shape[2]} to {MAX_EXPERTS}"
+        if ids.size and not 0 <= ids.min() <= ids.max() < self.experts:
+            return f"an expert id lies outside 0 to {self.experts - 1}. Check the number of experts"
+        if offsets.ndim != 1 or offsets.dtype.kind != "i" or not offsets.size:
+            return "offsets must be a row of signed integers, one more than there are requests"
+        if offsets[0] != 0 or offsets[-1] != len(ids) or (offsets[1:] < offsets[:-1]).any():
+            return f"offsets must rise from 0 to the number of tokens, {len(ids)}"
+        if self.names.shape != (len(self),):
+            return f"there are {len(self)} requests but {self.names.size} names"
+        if weights is not None and (weights.shape != ids.shape or weights.dtype.kind != "f"):
+            return "weights must be floats in the shape of ids"
+        if weights is not None and not np.isfinite(weights).all():
+            return "a weight is NaN or infinite. The model may have overflowed"
+        if kept is not None and (kept.shape != ids.shape or kept.dtype != bool):
+            return "kept must be booleans in the shape of ids"
+        return None
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     @property
     def lengths(self) -> Array:
         return np.diff(self.offsets)
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.ids.shape[1], int(self.experts), self.ids.shape[2])
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        """The per-token arrays that are present, by field name."""
+        named = {"ids": self.ids, "weights": self.weights, "kept": self.kept}
+        return {name: array for name, array in named.items() if array is not None}
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())
+
+    def take(self, indices: Indices) -> "Traces":
+        """The chosen requests, in the order given."""
+        rows, offsets = take_runs(self.offsets, indices)
+        arrays = {name: array.take(rows, axis=0) for name, array in self.arrays.items()}
+        return Traces(offsets=offsets, experts=self.experts, names=self.names[indices], **arrays)
+
+
+def check_alike(first: Traces, other: Traces) -> None:
+    if (first.shape, list(first.arrays)) != (other.shape, list(other.arrays)):
+        one, two = (f"{each.shape}, with {', '.join(each.arrays)}" for each in (first, other))
+        raise InputError(f"Traces of two kinds cannot be joined: {one}; and {two}. Keep each model's apart.")
+
+
+def concatenate(parts: Sequence[Traces]) -> Traces:
+    """Join traces of one model, in order."""
+    if not parts:
+        raise InputError("There are no traces to join. Give at least one request.")
+    first, *others = parts
+    if not others:
+        return first
+    for other in others:
+        check_alike(first, other)
+    return Traces(
+        offsets=offsets_of(np.concatenate([part.lengths for part in parts])),
+        experts=first.experts,
+        names=np.concatenate([part.names for part in parts]),
+        **{name: np.concatenate([part.arrays[name] for part in parts]) for name in first.arrays},
+    )
