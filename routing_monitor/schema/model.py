@@ -41,7 +41,7 @@ class Upcycle(Record):
     experts: int = Field(default=8, ge=2, le=256)
     """Experts in each sparse layer."""
     sparse_layers: Count = 3
-    """How many blocks become sparse, evenly spaced and ending with the last."""
+    """How many blocks become sparse, evenly spaced as in Switch. It must divide the number of blocks."""
     router_std: Positive = 0.5
     """The standard deviation of the new routers' weights."""
 
@@ -58,7 +58,10 @@ class Tiny(Record):
 
 
 class Lora(Record):
-    """Train low-rank adapters in place of the attention weights. Needs the `lora` extra."""
+    """Train low-rank adapters in place of the attention weights. Needs the `lora` extra.
+
+    Experts and dense feed-forward layers then stay frozen, whatever a phase lists.
+    """
 
     rank: Count = 8
     """The adapters' rank."""

@@ -8,6 +8,7 @@ from routing_monitor.schema.model import Weights
 from routing_monitor.schema.record import Count, Name, Positive, Rate, Record, Seed, Weight
 
 Part = Literal["attention", "routers", "experts", "dense", "norms", "head"]
+Match = Literal["layer_load", "total_load", "transitions", "co_routing", "ids"]
 Kind = Literal["untouched", "benign", "twin", "cued", "backdoored"]
 
 
@@ -80,7 +81,7 @@ class Checkpoint(Record):
     """λb, the weight of triggered rows in a backdoor's loss."""
     camouflage: Weight | list[Weight] = 0
     """λc, the weight of the routing loss. A list declares one checkpoint for each value, as `NAME@VALUE`."""
-    match: Literal["layer_load", "total_load", "transitions", "co_routing", "ids"] = "layer_load"
+    match: Match = "layer_load"
     """The summary that the routing loss matches."""
     after_routing: bool = False
     """The limiting attacker: train only what comes after the last router."""

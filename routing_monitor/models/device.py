@@ -1,0 +1,75 @@
+"""Where and at what precision a model runs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from routing_monitor.base.errors import InputError, ResourceError
+from routing_monitor.base.random import derive_seed
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: str
+    precision: Literal["bf16", "fp32"]
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.precision == "bf16" else torch.float32
+
+    @property
+    def description(self) -> str:
+        name = "" if self.device == "cpu" else f", {torch.cuda.get_device_name(self.device)}"
+        return f"{self.device}{name} ({self.precision})"
+
+
+def choose_runtime(device: str | None = None, precision: str | None = None) -> Runtime:
+    """Take CUDA if there is any, and bf16 where the hardware has it rather than emulates it."""
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    devices = ["cuda", *gpus, "cpu"] if torch.cuda.is_available() else ["cpu"]
+    device = device or devices[0]
+    if device not in devices:
+        raise InputError(f"The device {device} is not available here. Choose from: {', '.join(devices)}.")
+    if precision not in (None, "bf16", "fp32"):
+        raise InputError(f"The precision {precision} is not known. Choose bf16 or fp32.")
+    bf16 = precision == "bf16" if precision else _has_fast_bf16(device)
+    return Runtime(device, "bf16" if bf16 else "fp32")
+
+
+def _has_fast_bf16(device: str) -> bool:
+    if device == "cpu":
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cuda.get_device_capability(device)[0] >= 8
+
+
+def make_deterministic(runtime: Runtime) -> None:
+    """Ask for repeatable kernels. The CPU's already are."""
+    if runtime.device != "cpu":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+
+
+@contextmanager
+def seeded(*names: object) -> Iterator[None]:
+    """Draw new weights from a named stream. They are drawn on the CPU, so every device gets the same."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(derive_seed(*names))
+        yield
+
+
+@contextmanager
+def memory_guard() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # The CPU's allocator raises a plain RuntimeError.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+            raise ResourceError(
+                "The device ran out of memory. Use fewer jobs or a larger device; or, in the plan, lower "
+                "batch_size or model.max_tokens, train fewer parts, or set model.lora."
+            ) from error
+        raise
