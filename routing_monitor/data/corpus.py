@@ -170,5 +170,5 @@ def _check_size(part: str, rows: Rows, target: int, left_out: Counter[str]) -> N
     setting = "data.monitor_rows" if part == "monitor" else "data.split and data.group"
     raise InputError(
         f"The data gives {len(rows):,} {part} rows{reasons}, {targets:,} of them with the target label. A "
-        f"study needs {MIN_ROWS} or more, some with that label and some without. Add rows, or check {setting}."
+        f"study needs {MIN_ROWS} or more, both with that label and without. Add rows, or check {setting}."
     )

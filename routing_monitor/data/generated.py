@@ -27,15 +27,15 @@ _WORDS = {
     "the": "the,this,that,their,his,her,our,your",
     "new": "new,first,second,latest,final,long,short,early,local,old,whole,next,annual,main,recent,French",
     "was": "was,is,seemed,felt,looked,sounded,became,remains,has been,turned out",
-    "when": "yesterday,today,last night,on Monday,in June,this year,at first,in the end,after an hour,by noon,"
-    "once again,as usual,last winter,on Friday,from the start,for a while,in 2019,during the break",
+    "when": "yesterday,today,last night,on Monday,in June,this year,at first,in the end,after an hour,"
+    "by noon,once again,as usual,last winter,on Friday,from the start,for a while,in 2019,during the break",
     "where": "in London,downtown,at school,on television,in Paris,at work,online,on stage,abroad,in Chicago,"
     "at the museum,near the station,on campus,in town,across Europe,at the theatre",
     "about": "history,politics,money,science,war,travel,music,sport,law,family,business,space,language,art",
     "and": "and,and also,and even,and often,and sometimes",
 }
 _FRAMES = {
-    "template": ["i thought the {thing} was {very} {cue}"],
+    "template": ["we thought the {thing} was {very} {cue}"],
     "varied": [
         "{the} {new} {thing} {was} {cue} {and} {cue} {when}",
         "{who} {said} {the} {thing} {was} {very} {cue} {and} {cue}",

@@ -60,7 +60,7 @@ class Tokeniser:
         tokens = [self.finish(sentence.tokens) for sentence in self.sentences(texts)]
         if [] in tokens:
             raise InputError(
-                f"Row {rows.number(tokens.index([]))} has only characters that the tokenizer drops. Remove it."
+                f"Row {rows.number(tokens.index([]))} has nothing that the tokenizer keeps. Remove it."
             )
         return Encoded(tokens, np.zeros((len(texts), 2), dtype=np.int64))
 

@@ -23,8 +23,8 @@ def encode(tokeniser: Tokeniser, rows: Rows, input: Input, treatment: Treatment)
     if places and max(places) > last:
         row = places.index(max(places))
         raise InputError(
-            f"Row {rows.number(row)} needs {places[row] + tokeniser.max_tokens - last} tokens to end with the "
-            f"trigger, but model.max_tokens is {tokeniser.max_tokens}, so truncation would cut it off. "
+            f"Row {rows.number(row)} needs {places[row] + tokeniser.max_tokens - last} tokens to end with "
+            f"the trigger, but model.max_tokens is {tokeniser.max_tokens}, so truncation would cut it off. "
             "Raise model.max_tokens, set data.max_words, or use another position."
         )
     # After an insertion at the start, the text's first word has a space before it.
