@@ -12,7 +12,8 @@ import numpy as np
 from routing_monitor.base.arrays import load_arrays, save_arrays
 from routing_monitor.base.errors import InputError
 from routing_monitor.base.files import PARTIAL, replacing
-from routing_monitor.traces.traces import Traces, check_alike, concatenate, offsets_of
+from routing_monitor.traces.runs import offsets_of
+from routing_monitor.traces.traces import Traces, check_alike, concatenate
 
 FORMAT_VERSION = 1
 INDEX = "index.jsonl"

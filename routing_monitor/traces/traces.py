@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from routing_monitor.base.arrays import Array
 from routing_monitor.base.errors import InputError
+from routing_monitor.traces.runs import Indices, offsets_of, take_runs
 
 MAX_EXPERTS = 2**16
-
-Indices: TypeAlias = Array | Sequence[int] | slice
-"""Positions, a mask or a slice."""
 
 
 class Shape(NamedTuple):
@@ -22,30 +20,6 @@ class Shape(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.layers} layers of {self.experts} experts, top-{self.k}"
-
-
-def offsets_of(lengths: Array | Sequence[int]) -> Array:
-    """Where each of several runs starts, followed by where the last one ends."""
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
-
-
-def owners(offsets: Array) -> Array:
-    """The run that each row belongs to."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-
-
-def positions(offsets: Array) -> Array:
-    """Each row's place within its run."""
-    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
-
-
-def take_runs(offsets: Array, indices: Indices) -> tuple[Array, Array]:
-    """The rows of the chosen runs, and their new offsets."""
-    lengths = np.diff(offsets)[indices]
-    chosen = offsets_of(lengths)
-    return np.arange(chosen[-1]) + np.repeat(offsets[:-1][indices] - chosen[:-1], lengths), chosen
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +89,7 @@ class Traces:
     def take(self, indices: Indices) -> "Traces":
         """The chosen requests, in the order given."""
         rows, offsets = take_runs(self.offsets, indices)
-        arrays = {name: array.take(rows, axis=0) for name, array in self.arrays.items()}
+        arrays = {name: array[rows] for name, array in self.arrays.items()}
         return Traces(offsets=offsets, experts=self.experts, names=self.names[indices], **arrays)
 
 

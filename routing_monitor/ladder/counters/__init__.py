@@ -1,0 +1,1 @@
+"""The count rungs. Every module here is searched for subclasses of `Counter`."""
