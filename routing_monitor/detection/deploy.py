@@ -1,0 +1,57 @@
+"""A detector as one file of plain arrays, with its card as JSON among them. Loading runs no code."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from routing_monitor.base.arrays import Array, load_arrays, save_arrays
+from routing_monitor.base.errors import InputError
+from routing_monitor.detection.detector import Detector, Scaler
+from routing_monitor.detection.detectors.logistic import Logistic
+from routing_monitor.detection.detectors.mahalanobis import Mahalanobis
+from routing_monitor.detection.features import FEATURES_VERSION
+from routing_monitor.schema.detector import Card
+
+DEPLOYABLE = {"logistic": Logistic, "mahalanobis": Mahalanobis}
+
+
+class Deployed(NamedTuple):
+    detector: Logistic | Mahalanobis
+    card: Card
+    calibration: Array | None
+    """Its scores on ordinary traffic that it was not fitted on, if it came with any."""
+
+
+def save_detector(path: Path, detector: Detector, card: Card, calibration: Array | None = None) -> None:
+    """Write a logistic or Mahalanobis detector, by convention to `NAME.npz`."""
+    if not isinstance(detector, Logistic | Mahalanobis):
+        raise InputError(f"Only these detectors can be saved: {', '.join(DEPLOYABLE)}.")
+    about = {"detector": type(detector).__name__.lower(), "version": FEATURES_VERSION, "card": card.plain()}
+    arrays = vars(detector.scaler) | {
+        name: value for name, value in vars(detector).items() if name != "scaler"
+    }
+    arrays["json"] = np.frombuffer(json.dumps(about, indent=2).encode("utf-8"), np.uint8)
+    save_arrays(path, arrays if calibration is None else arrays | {"calibration": calibration})
+
+
+def load_detector(path: Path) -> Deployed:
+    if not path.is_file():
+        raise InputError(
+            f"{path} is not a file. Name a detector from `study fit` or from a run's detectors/."
+        )
+    arrays: dict[str, Any] = load_arrays(path)
+    try:
+        about = json.loads(arrays.pop("json").tobytes())
+        if about["version"] != FEATURES_VERSION:
+            raise InputError(f"{path} was fitted by a version with other features. Fit it again.")
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("a value is not finite")
+        calibration = arrays.pop("calibration", None)
+        scaler = Scaler(**{field.name: arrays.pop(field.name) for field in fields(Scaler)})
+        detector = DEPLOYABLE[about["detector"]](scaler, **arrays)
+        return Deployed(detector, Card.model_validate(about["card"]), calibration)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is not a detector, or is damaged. Copy it or fit it again.") from error
