@@ -9,13 +9,15 @@ import numpy as np
 
 from routing_monitor.base.arrays import Array, load_arrays, save_arrays
 from routing_monitor.base.errors import InputError
-from routing_monitor.detection.detector import Detector, Scaler
+from routing_monitor.detection.detector import Detector, Sample, Scaler
 from routing_monitor.detection.detectors.logistic import Logistic
 from routing_monitor.detection.detectors.mahalanobis import Mahalanobis
 from routing_monitor.detection.features import FEATURES_VERSION
+from routing_monitor.ladder import summarise
 from routing_monitor.schema.detector import Card
+from routing_monitor.traces import Traces
 
-DEPLOYABLE = {"logistic": Logistic, "mahalanobis": Mahalanobis}
+DEPLOYABLE: dict[str, type[Logistic] | type[Mahalanobis]] = {"logistic": Logistic, "mahalanobis": Mahalanobis}
 
 
 class Deployed(NamedTuple):
@@ -47,11 +49,24 @@ def load_detector(path: Path) -> Deployed:
         about = json.loads(arrays.pop("json").tobytes())
         if about["version"] != FEATURES_VERSION:
             raise InputError(f"{path} was fitted by a version with other features. Fit it again.")
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise ValueError("a value is not finite")
         calibration = arrays.pop("calibration", None)
         scaler = Scaler(**{field.name: arrays.pop(field.name) for field in fields(Scaler)})
         detector = DEPLOYABLE[about["detector"]](scaler, **arrays)
-        return Deployed(detector, Card.model_validate(about["card"]), calibration)
-    except (KeyError, TypeError, ValueError) as error:
+        card = Card.model_validate(about["card"])
+        _try_out(detector, card, calibration)
+        return Deployed(detector, card, calibration)
+    except (KeyError, IndexError, TypeError, ValueError, FloatingPointError) as error:
         raise InputError(f"{path} is not a detector, or is damaged. Copy it or fit it again.") from error
+
+
+def _try_out(detector: Detector, card: Card, calibration: Array | None) -> None:
+    """Scoring one request shows that the arrays fit each other and the card."""
+    size = 1, card.layers, card.k
+    traces = Traces(np.zeros(size, int), np.arange(2), card.experts, np.array([""]), np.ones(size))
+    with np.errstate(divide="raise", invalid="raise"):
+        scores = detector.score(Sample(summarise(traces, card.rung, seed=0)))
+    if (
+        scores.shape != (1,)
+        or not np.isfinite(np.concatenate([scores, scores if calibration is None else calibration])).all()
+    ):
+        raise ValueError("its scores are not finite numbers")

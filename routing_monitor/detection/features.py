@@ -44,6 +44,10 @@ def features(summary: Summary | Array) -> Array:
     return matrix(summary).values
 
 
+def feature_width(summary: Summary) -> int:
+    return features(summary.take(slice(0))).shape[1]
+
+
 def matrix(summary: Summary | Array) -> Matrix:
     if not isinstance(summary, Summary):
         return Matrix(np.asarray(summary, np.float32), summary.shape[1])

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from routing_monitor.base.arrays import Array
+from routing_monitor.base.errors import InputError
 from routing_monitor.ladder.bits import Reader, Writer
 from routing_monitor.ladder.codes import read_counts, read_ids, write_counts, write_ids
 from routing_monitor.ladder.counts import MAX_CELLS, Counts
@@ -78,8 +79,14 @@ def decode(messages: Sequence[bytes], rung: str, shape: Shape | tuple[int, int, 
     return Summary.join(parts)
 
 
+def request_traces(routing: ArrayLike, experts: int, name: str = "") -> Traces:
+    try:
+        ids = np.asarray(routing)
+    except ValueError:
+        raise InputError("These are not valid traces: every token needs the same layers and k.") from None
+    return Traces(ids, offsets_of(ids.shape[:1]), experts, np.array([name]))
+
+
 def encode_request(routing: ArrayLike, experts: int, rung: str = "layer_load") -> bytes:
     """The service's one call: a request's `[tokens, layers, k]` expert ids in, its message out."""
-    ids = np.asarray(routing)
-    traces = Traces(ids, offsets_of(ids.shape[:1]), experts, np.array([""]))
-    return _write(summarise(traces, rung)).messages()[0]
+    return _write(summarise(request_traces(routing, experts), rung)).messages()[0]

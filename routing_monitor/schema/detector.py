@@ -2,9 +2,9 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from routing_monitor.schema.record import Count, Name, Record, Sha256, SweptName
+from routing_monitor.schema.record import Name, Record, Sha256, SweptName
 
 Verdict = Literal["supported", "refuted", "inconclusive", "blocked"]
 
@@ -15,11 +15,11 @@ class Card(Record):
     rung: SweptName
     base_model: str
     """The model that the monitored checkpoints descend from: a hub id, or a folder's digest."""
-    layers: Count
+    layers: int = Field(ge=1, le=4096)
     """MoE layers."""
-    experts: Count
+    experts: int = Field(ge=1, le=65_536)
     """Experts in each layer."""
-    k: Count
+    k: int = Field(ge=1, le=4096)
     """Experts for each token."""
     span: Literal["prompt", "all"] = "prompt"
     """The tokens that it was fitted on: the prompt's, or the output's too."""
