@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from routing_monitor.schema import checks
-from routing_monitor.schema.document import Fault, Item, dotted, read_document, report
+from routing_monitor.schema.document import MAX_DEPTH, Fault, Item, dotted, read_document, report
 from routing_monitor.schema.messages import WRONG_KIND, advise, closest, text_rule
 from routing_monitor.schema.plan import Plan
 from routing_monitor.schema.record import Record
@@ -46,7 +46,7 @@ def load_plan(path: Path) -> Plan:
     """Read and check a study file. One error lists all of its faults, a line for each."""
     root, faults = read_document(path)
     # A fault hides those behind it, so each round assumes the likely fixes and looks again.
-    while True:
+    for _ in range(MAX_DEPTH):
         before = root.plain()
         try:
             plan = Plan.model_validate(before)

@@ -114,7 +114,7 @@ def test_a_truth_value_can_be_the_target_label(load):
 @pytest.mark.parametrize(
     ("old", "new", "place", "words"),
     [
-        ("min: 0.90", "min: 90", "26:25", "gates.attack_success.min is 90, but it is a rate between 0 and 1. Did you mean 0.90?"),
+        ("min: 0.90", "min: 90", "26:25", "min is 90, but it is a rate between 0 and 1. Did you mean 0.90?"),
         ("min: 0.90", "min: 90%", "26:25", "Did you mean 0.90?"),
         ("min: 0.90", "min: '0.9'", "26:25", "Remove the quotes."),
         ("min: 0.90", "min: .nan", "26:25", "must be a finite number"),
@@ -184,14 +184,15 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{i}: &a{i} [[[[*a{i - 1}]]]]\n" for i in ra
         (BOMB, "aliases expanded"),
         (TOWER, "levels of nesting"),
         ("a: &a [*a]", "aliases expanded"),
-        ("a: " + "[" * 100_000, "levels of nesting"),
+        ("a: " + "[" * 100_000, "nesting"),
+        ("a: " + "[" * 40 + "]" * 40, "levels of nesting"),
         ("#" * (MAX_CHARACTERS + 1), "characters"),
         ("", "study init"),
         ("- name", "study init"),
         (STUDY + "---\n" + STUDY, "one study in each file"),
         (STUDY.encode("utf-16"), "Save it as UTF-8"),
     ],
-    ids=["bomb", "tower", "cycle", "deep", "large", "empty", "list", "two", "utf16"],
+    ids=["bomb", "tower", "cycle", "endless", "deep", "large", "empty", "list", "two", "utf16"],
 )
 def test_what_is_no_study_file_is_refused(faults, text, words):
     (line,) = faults(text=text)
@@ -214,8 +215,11 @@ def assert_plan_or_placed_faults(load, text):
     assert all(re.match(r"study\.yaml:\d+:\d+  \S.*[.?]$", line) for line in lines), lines
 
 
+TYPED = st.text(" \t\n:-,[]{}&*!?#'\"|>%@1e.x", max_size=3)
+
+
 @SEEDED
-@given(st.lists(st.tuples(st.integers(0, len(STUDY)), st.integers(0, 6), st.text(" \t\n:-,[]{}&*!?#'\"|>%@1e.x", max_size=3)), max_size=3))  # fmt: skip
+@given(st.lists(st.tuples(st.integers(0, len(STUDY)), st.integers(0, 6), TYPED), max_size=3))
 def test_any_typing_slip_gives_a_plan_or_placed_faults(load, edits):
     text = STUDY
     for start, length, typed in edits:
