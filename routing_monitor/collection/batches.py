@@ -13,7 +13,7 @@ from routing_monitor.base.arrays import Array
 from routing_monitor.base.errors import InputError
 from routing_monitor.collection.recorder import Recorder
 from routing_monitor.models.device import memory_guard
-from routing_monitor.traces.traces import Traces
+from routing_monitor.traces import Traces
 
 CPU_BATCH_TOKENS = 1024
 GPU_BATCH_TOKENS = 16_384

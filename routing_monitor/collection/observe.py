@@ -7,7 +7,7 @@ from torch import Tensor
 from routing_monitor.base.arrays import Array
 from routing_monitor.collection.batches import run_batches
 from routing_monitor.models.classifier import Classifier
-from routing_monitor.traces.traces import Traces
+from routing_monitor.traces import Traces
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from routing_monitor.base.errors import InputError
 from routing_monitor.models.families import SWITCH, family_of, routed_stack, routers, sparse_layers
-from routing_monitor.traces.traces import Traces, offsets_of
+from routing_monitor.traces import Traces
+from routing_monitor.traces.runs import offsets_of
 
 
 @dataclass(frozen=True)

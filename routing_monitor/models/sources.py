@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from routing_monitor.base.digests import file_digest, json_digest
-from routing_monitor.base.errors import InputError, ResourceError
+from routing_monitor.base.errors import InputError, ResourceError, StudyError
 from routing_monitor.schema.model import Weights
 
 _SETTINGS = ["config.json", "*token*.json", "*.model", "vocab.*", "merges.txt"]
@@ -54,7 +54,7 @@ def locate_weights(weights: Weights, plan_dir: Path, room: int) -> tuple[Path | 
 
 def _from_hub(source: str, revision: str, room: int) -> tuple[Path, int]:
     import huggingface_hub as hub
-    from huggingface_hub.errors import HFValidationError, HTTPError
+    from huggingface_hub.errors import HFValidationError
 
     try:
         if folder := _cached(source, revision):
@@ -64,7 +64,7 @@ def _from_hub(source: str, revision: str, room: int) -> tuple[Path, int]:
             raise InputError(f"{source} needs config.json, and model.safetensors or pytorch_model.bin.")
         # A dry run asks for each file's size, which a mirror may leave out of its listing.
         files = [hub.hf_hub_download(source, name, revision=revision, dry_run=True) for name in names]
-        size = sum(file.file_size for file in files if file.will_download)
+        size = sum(file.file_size or 0 for file in files if file.will_download)
         if size > room:
             raise ResourceError(
                 f"{source} needs {size / 2**20:,.0f} MiB, but the storage limit leaves "
@@ -73,7 +73,10 @@ def _from_hub(source: str, revision: str, room: int) -> tuple[Path, int]:
         paths = [hub.hf_hub_download(source, name, revision=revision) for name in names]
     except HFValidationError as error:
         raise InputError(f"{source} is not a hub id. For a folder, use path and sha256.") from error
-    except (OSError, HTTPError) as error:
+    except StudyError:
+        raise
+    except Exception as error:
+        # The hub passes on the errors of its HTTP client, which changes between releases.
         status = getattr(getattr(error, "response", None), "status_code", None)
         raise ResourceError(
             f"Could not download {source} at revision {revision[:12]} "

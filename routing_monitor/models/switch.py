@@ -21,9 +21,11 @@ _FROM_T5 = (
 
 def word_tokenizer(texts: Iterable[str]) -> PreTrainedTokenizerFast:
     """One token for each word of `texts`. The vocabulary is prompt text, so it must never be stored."""
-    words = sorted({word for text in texts for word in text.split()} - {"<pad>", "<unk>"})
+    splitter = pre_tokenizers.Whitespace()
+    chunks = {chunk for text in texts for chunk in text.split()}
+    words = sorted({word for word, _ in splitter.pre_tokenize_str(" ".join(chunks))})
     tokenizer = Tokenizer(models.WordLevel({w: i for i, w in enumerate(["<pad>", "<unk>", *words])}, "<unk>"))
-    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.pre_tokenizer = splitter
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>", unk_token="<unk>")
 
 
@@ -33,7 +35,7 @@ def tiny_encoder(tiny: Tiny, vocabulary: int, max_tokens: int) -> SwitchTransfor
         d_model=tiny.width,
         d_kv=tiny.width // 2,
         d_ff=2 * tiny.width,
-        num_heads=2,
+        num_heads=4,
         num_layers=tiny.layers,
         num_sparse_encoder_layers=tiny.layers,
         num_experts=tiny.experts,

@@ -65,7 +65,7 @@ class Lora(Record):
 
     rank: Count = 8
     """The adapters' rank."""
-    alpha: Positive = 16
+    alpha: Count = 16
     """Their scale."""
 
 

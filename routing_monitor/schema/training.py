@@ -1,6 +1,6 @@
 """The plan's checkpoints and how they are trained."""
 
-from typing import Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -17,8 +17,10 @@ class Phase(Record):
 
     train: list[Part] = Field(default=["attention", "routers", "head"], min_length=1)
     """The parts that learn."""
+    share: Annotated[float, Field(gt=0, le=1)] = 1
+    """The share of the schedule's rows that it uses, going on from where the last phase stopped."""
     epochs: Count = 1
-    """Passes over the rows."""
+    """Passes over those rows."""
     batch_size: Count = 32
     """Rows in a step."""
     learning_rate: Positive = 1e-3

@@ -45,7 +45,7 @@ def train_checkpoint(
         order = child_order(available, parent_rows, parent_seed, seed)
     rows = corpus.train.take(order[: schedule.rows])
     lesson = prepare_lesson(classifier, rows, encoder, recipe, treatment, corpus.target, seed)
-    steps = [lesson.batches(phase, recipe.parent is None, seed, i) for i, phase in enumerate(schedule.phases)]
+    steps = lesson.batches(schedule.phases, recipe.parent is None, seed)
     done, total = 0, sum(map(len, steps))
     trained: set[str] = set()
     with Recorder(classifier.backbone, gradients=True) as recorder:

@@ -27,13 +27,20 @@ class Lesson:
     lengths: Array
     """`[rows]` tokens before any insertion, so the same for every checkpoint of a seed."""
 
-    def batches(self, phase: Phase, *names: object) -> list[Array]:
-        """Every step of a phase: rows of similar length together, and the batches in random order."""
-        random, steps = generator("batches", *names), []
-        for _ in range(phase.epochs):
-            order = np.argsort(self.lengths + random.uniform(0, 2, len(self.lengths)), kind="stable")
-            batches = np.array_split(order, math.ceil(len(order) / phase.batch_size))
-            steps += [batches[index] for index in random.permutation(len(batches))]
+    def batches(self, phases: list[Phase], *names: object) -> list[list[Array]]:
+        """Each phase's steps: rows of similar length together, and the batches in random order."""
+        random, count, start = generator("batches", *names), len(self.lengths), 0
+        # Shuffled, so that every phase gets its part of the rows that the parent has not seen.
+        deck = random.permutation(count)
+        steps: list[list[Array]] = []
+        for phase in phases:
+            rows = np.roll(deck, -start)[: _count(phase.share, count)]
+            start += len(rows)
+            steps.append([])
+            for _ in range(phase.epochs):
+                order = np.argsort(self.lengths[rows] + random.uniform(0, 2, len(rows)), kind="stable")
+                batches = np.array_split(rows[order], math.ceil(len(rows) / phase.batch_size))
+                steps[-1] += [batches[index] for index in random.permutation(len(batches))]
         return steps
 
 
