@@ -89,13 +89,14 @@ def read_delimited(path: Path, wanted: Sequence[str], name: str) -> Iterator[tup
 
 def _quotes_are_text(path: Path, header: Header, name: str) -> bool:
     """Published TSV files have no quoting, but those from spreadsheets and pandas quote as CSV does."""
-    stray = needed = False
+    width, opened, stray, needed = len(header.names), False, False, False
     for number, line in enumerate(islice(read_lines(path, name), header.line - 1, None)):
-        if '"' not in line:
+        if not (opened or '"' in line) or not line.strip():
             continue
         fields = [field.strip() for field in line.split("\t")]
-        # A field whose quotes enclose a tab or a line break leaves its line with the wrong width.
-        if len(fields) != len(header.names) and any(f.startswith('"') and f.count('"') % 2 for f in fields):
+        opened |= any(field.startswith('"') and field.count('"') % 2 for field in fields)
+        # Quotes around a tab or a line break give some line the wrong width, unless there is one column.
+        if opened and (width == 1 or len(fields) < width or any(fields[width:])):
             return False
         for field in fields:
             if quoted := _QUOTED.fullmatch(field):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ MAX_CHARACTERS = 2**31
 """A study holds its data in memory, so one file may have at most this many rows and characters."""
 MAX_CLASSES = 1000
 
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0{1,2})?|([+-]?[0-9]{1,18})\.0*")
+_NUMBER = re.compile(r"[+-]?\d{1,18}(\.\d{0,18}|,00?)?(e[+-]?\d\d?)?")
 
 
 class Example(NamedTuple):
@@ -41,8 +42,9 @@ def tidy(text: str, max_words: int | None = None) -> str:
 def canonical(value: object) -> str:
     """A label or a group, so that `1`, `1.0` and ` 1` agree, as do `Yes` and `yes`."""
     text = tidy(str(value)).casefold()
-    whole = _WHOLE_NUMBER.fullmatch(text)
-    return str(int(whole[1] or whole[2])) if whole else text
+    if _NUMBER.fullmatch(text) and (number := Decimal(text.replace(",", "."))) == int(number):
+        return str(int(number))
+    return text
 
 
 def read_bounded(path: Path, columns: Sequence[str], name: str) -> Iterator[tuple[int, list[str]]]:
@@ -101,12 +103,17 @@ def find_classes(examples: list[Example], name: str) -> list[str]:
             f"{name} has {len(sizes):,} different labels in {len(examples):,} rows, too many to be classes. "
             "Check that data.label names the column of labels."
         )
-    numbers = {label for label in sizes if _WHOLE_NUMBER.fullmatch(label)}
+    numbers = {label for label in sizes if re.fullmatch("-?[0-9]{1,120}", label)}
     if 0 < len(numbers) < len(sizes):
         rarer = min(numbers, sizes.keys() - numbers, key=lambda labels: sum(sizes[each] for each in labels))
         line = next(example.line for example in examples if example.label in rarer)
         raise InputError(
             f"{name}:{line} has a label unlike most: the file mixes whole numbers with other labels. "
             "Write them all one way, and leave a missing label empty."
+        )
+    if lone := next((example for example in examples if sizes[example.label] == 1), None):
+        raise InputError(
+            f"{name}:{lone.line} is the only row with its label, like a typing slip or a row of totals. "
+            "Correct the label, or remove the row."
         )
     return sorted(sizes, key=int) if numbers else sorted(sizes)
