@@ -23,7 +23,7 @@ class Tokeniser:
     def __init__(self, tokenizer: Any, max_tokens: int) -> None:
         if not getattr(tokenizer, "is_fast", False):
             raise InputError("The model's tokenizer gives no offsets. Save it with a tokenizer.json.")
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
         self._sentences: dict[str, Sentence] = {}
         self._fragments: dict[str, list[int]] = {}
         sample = tokenizer("a", return_special_tokens_mask=True)
@@ -65,7 +65,7 @@ class Tokeniser:
         return Encoded(tokens, np.zeros((len(texts), 2), dtype=np.int64))
 
     def _tokenise(self, texts: list[str]) -> list[tuple[list[int], list[tuple[int, int]]]]:
-        batch = self._tokenizer(
+        batch = self.tokenizer(
             texts,
             add_special_tokens=False,
             return_offsets_mapping=True,

@@ -1,5 +1,6 @@
 """A YAML 1.2 file as a tree of values that know where they were written."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +44,7 @@ class Item:
     name: str
     """Its dotted path, as it was written."""
     place: Place
+    end: Place
     key_place: Place
     text: str = ""
     """A scalar's own characters, before YAML read them as a number, a truth value or null."""
@@ -80,9 +82,8 @@ def read_document(path: Path) -> tuple[Item, list[Fault]]:
     except yaml.MarkedYAMLError as error:
         raise report(path, [_syntax_fault(error, text)]) from None
     except yaml.reader.ReaderError as error:
-        before = text.partition(chr(error.character))[0].split("\n")
-        fault = Fault(Place(len(before), len(before[-1]) + 1), "This is a control character. Remove it.")
-        raise report(path, [fault]) from None
+        place = _place_after(text.partition(chr(error.character))[0])
+        raise report(path, [Fault(place, "This is a control character. Remove it.")]) from None
     if not isinstance(node, yaml.MappingNode):
         message = (
             "A study file holds keys such as name and seeds, but this has none. Run `study init` for one."
@@ -143,6 +144,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> Fault:
     line = "".join(text.split("\n")[place.line - 1 : place.line])
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return Fault(Place(place.line, 1), "This line is indented with a tab. Use spaces.")
+    if pasted := re.search(r"(?m)(^ *|:)\xa0", text):
+        return Fault(_place_after(text[: pasted.end() - 1]), "This is a no-break space. Type a plain one.")
     usual = "Check the indentation, brackets and quotes"
     usual += f" from line {error.context_mark.line + 1}." if error.context_mark else "."
     advice = next((advice for sign, advice in _SYNTAX_ADVICE.items() if sign in problem), usual)
@@ -153,8 +156,12 @@ def _place(mark: Any) -> Place:
     return Place(mark.line + 1, mark.column + 1)
 
 
+def _place_after(text: str) -> Place:
+    return Place(text.count("\n") + 1, len(text) - text.rfind("\n"))
+
+
 def _build(loader: Any, node: yaml.Node, name: str, key_place: Place, faults: list[Fault]) -> Item:
-    item = Item({}, name, _place(node.start_mark), key_place)
+    item = Item({}, name, _place(node.start_mark), _place(node.end_mark), key_place)
     if node.tag not in _TAGS:
         faults.append(Fault(item.place, f"{name} has a YAML tag. Remove it, or put the text in quotes."))
     if isinstance(node, yaml.ScalarNode):

@@ -99,7 +99,7 @@ def _wrong_kind(errors: list[ErrorDetails], item: Item, found: str) -> Advice:
         return _suggest(what, choice)
     if kinds & {"int_type", "float_type"} and (number := _number(text)) is not None:
         if text == str(item.value) and isinstance(item.value, str) and re.fullmatch(r"-?[0-9.]{1,15}", text):
-            return Advice(f"{what} Remove the quotes.")
+            return Advice("is a number in quotes, which YAML reads as a text. Remove the quotes.")
         if "float_type" in kinds or isinstance(number, int):
             return _suggest(what, number)
     if "list_type" in kinds and text:

@@ -144,6 +144,7 @@ def test_a_truth_value_can_be_the_target_label(load):
         ("blocks: [4, 8]", "sketch: {widht: 4}", "24:24", "Did you mean width?"),
         ("camouflage: 0", "camouflage: [0, -1]", "18:77", "must be at least 0"),
         ("camouflage: 0", "camouflage: high", "18:73", "must be a list, or a number"),
+        ("  revision: ", "  revision:\xa0", "4:12", "no-break space"),
         ("  held_out", "\theld_out", "11:1", "indented with a tab"),
         ("name: example", "name: example\nquestion: Why: this?", "2:14", "holds a colon"),
         ("name: example", 'name: example\nquestion: "C:\\data"', "2:14", "forward slashes"),
