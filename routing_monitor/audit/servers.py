@@ -43,9 +43,10 @@ def read_response(response: dict[str, Any], layers: int | None, top_k: int | Non
 
 def _tokens(usage: Any) -> tuple[int, int]:
     counts = [usage.get(name) if usage else None for name in ("prompt_tokens", "completion_tokens")]
-    prompt, output = counts
+    # A log that has been through a data frame has 12.0 for 12.
+    prompt, output = (int(n) if isinstance(n, float) and n.is_integer() else n for n in counts)
     if type(prompt) is not int or type(output) is not int or prompt < 1 or output < 0:
-        raise ResponseError("lacks prompt_tokens or completion_tokens, which show where the prompt ends")
+        raise ResponseError("needs whole numbers in prompt_tokens and completion_tokens, to find the prompt")
     return prompt, output
 
 

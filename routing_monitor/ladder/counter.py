@@ -51,10 +51,13 @@ class Counter(ABC):
         if self.block:
             starts += positions(traces.offsets) // self.block * math.prod(self.table(traces.shape))
         cells, counted = self.cells(traces)
-        keys = (cells.T + starts).T
-        return Counts.tally(sizes, keys.ravel() if counted is None or counted.all() else keys[counted])
+        keys = np.repeat(starts, math.prod(cells.shape[1:])) + cells.ravel()
+        return Counts.tally(sizes, keys if counted is None or counted.all() else keys[counted.ravel()])
 
 
 def layered(ids: Array, width: int) -> Array:
     """Number `[tokens, layers, k]` values below `width` so that each layer has cells of its own."""
-    return ids.astype(np.int64, copy=False) + np.arange(ids.shape[1])[:, None] * width
+    tokens, layers, k = ids.shape
+    # Broadcasting over a last axis this short is several times slower than adding two whole arrays.
+    cells = np.tile(np.repeat(np.arange(layers) * width, k), tokens).reshape(ids.shape)
+    return np.add(cells, ids, out=cells, dtype=np.int64)

@@ -79,7 +79,7 @@ FAULTS = {
     "not one complete JSON object": TEXT,
     "has no routed_experts": {"error": {"message": TEXT}},
     "in neither": GOOD | {"choices": [{"routed_experts": TEXT}]},
-    "lacks prompt_tokens": GOOD | {"usage": None},
+    "whole numbers in prompt_tokens": GOOD | {"usage": None},
     "one prompt in each request": GOOD | {"choices": GOOD["choices"] * 2},
     "needs an id": GOOD | {"id": [TEXT]},
     "another model": GOOD | {"model": TEXT},
@@ -109,7 +109,8 @@ def test_sglang_needs_its_shape_and_a_model(tmp_path):
         imported(tmp_path, records, base_model=None)
 
 
-def test_a_log_saved_on_windows_is_read(tmp_path):
-    lines = "\r\n\r\n".join(map(json.dumps, responses(TRACES)))
+def test_a_log_saved_on_windows_or_from_a_data_frame_is_read(tmp_path):
+    floats = GOOD | {"usage": {"prompt_tokens": 3.0, "completion_tokens": 3.0}}
+    lines = "\r\n\r\n".join(map(json.dumps, [GOOD, floats, GOOD]))
     (tmp_path / "log.jsonl").write_bytes(lines.encode("utf-8-sig"))
     assert import_responses(tmp_path / "log.jsonl", tmp_path / "out.jsonl", experts=8).requests == 3

@@ -9,7 +9,6 @@ import numpy as np
 from routing_monitor.base.arrays import Array
 from routing_monitor.ladder.counter import Counter, layered
 from routing_monitor.traces import Shape, Traces
-from routing_monitor.traces.runs import positions
 
 
 def _pairs(first: Array, second: Array, experts: int) -> Array:
@@ -24,9 +23,10 @@ class Transitions(Counter):
 
     def cells(self, traces: Traces) -> tuple[Array, Array | None]:
         ids, kept = traces.ids, traces.kept
-        counted = np.broadcast_to(positions(traces.offsets)[:, None, None] > 0, ids.shape)
+        counted = np.ones(ids.shape, bool)
+        counted[traces.offsets[:-1][traces.lengths > 0]] = False
         if kept is not None:
-            counted = counted & kept & np.roll(kept, 1, axis=0)
+            counted &= kept & np.roll(kept, 1, axis=0)
         return _pairs(np.roll(ids, 1, axis=0), ids, traces.experts), counted
 
     def sensitivity(self, shape: Shape) -> int:

@@ -24,8 +24,9 @@ class Sketch(Counter):
 
     def cells(self, traces: Traces) -> tuple[Array, Array | None]:
         rows = self.buckets(traces.experts) + np.arange(self.depth)[:, None] * self.width
-        cells = np.concatenate([row[traces.ids] for row in rows], axis=2)
-        counted = None if traces.kept is None else np.tile(traces.kept, self.depth)
+        tokens, layers, k = traces.ids.shape
+        cells = rows.T.take(traces.ids, axis=0).reshape(tokens, layers, k * self.depth)
+        counted = None if traces.kept is None else np.repeat(traces.kept, self.depth, axis=2)
         return layered(cells, self.depth * self.width), counted
 
     def sensitivity(self, shape: Shape) -> int:
