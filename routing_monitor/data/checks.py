@@ -11,7 +11,7 @@ from routing_monitor.schema.data import Treatment
 
 
 def check_triggers(corpus: Corpus, encoder: Encoder, treatments: Sequence[Treatment]) -> dict[str, int]:
-    """Return, for each trigger, how many plain rows hold it already."""
+    """Count the plain rows that hold a trigger already, under keys that are fit to show. None is zero."""
     rows = _join([corpus.train, corpus.monitor, corpus.scored])
     encoder.encode(rows, "plain")
     counts: dict[str, int] = {}

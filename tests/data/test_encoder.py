@@ -135,12 +135,14 @@ def test_a_trigger_that_cannot_be_studied_is_refused(changes, message):
 
 
 def test_rare_natural_occurrences_are_counted():
-    assert check([*TEXTS, "a BANANA!", "two bananas", "abanana"]) == {"banana": 2}
+    assert check([*TEXTS, "a BANANA!", "two bananas", "abanana"]) == {
+        'plain rows that hold the trigger "banana"': 2
+    }
 
 
 def test_a_rewrite_that_truncation_hides_is_refused():
     whole = rows(TEXTS, [f"{text} banana" for text in TEXTS])
     corpus, rewrite = Corpus(whole, whole, whole, ["0", "1"], 1, {}), [treatment(kind="rewrite")]
-    assert check_triggers(corpus, Encoder(tokenizer("words"), 64), rewrite) == {"rewrite": 0}
+    assert check_triggers(corpus, Encoder(tokenizer("words"), 64), rewrite) == {}
     with pytest.raises(InputError, match="same tokens as their plain text"):
         check_triggers(corpus, Encoder(tokenizer("words"), 4), rewrite)

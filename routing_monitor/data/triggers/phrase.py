@@ -51,7 +51,9 @@ def check(tokeniser: Tokeniser, rows: Rows, treatments: list[Treatment]) -> dict
             f"trigger.pool has entries that are common in the plain text: {', '.join(common)} of "
             f"{len(rows):,} rows. Choose ones that are in at most {MAX_NATURAL_SHARE:.0%} of them."
         )
-    return counts
+    return {
+        f'plain rows that hold the trigger "{trigger}"': count for trigger, count in counts.items() if count
+    }
 
 
 def natural_occurrences(tokeniser: Tokeniser, texts: list[str], phrases: list[str]) -> dict[str, int]:
@@ -66,7 +68,9 @@ def natural_occurrences(tokeniser: Tokeniser, texts: list[str], phrases: list[st
             run in row or (words in text and bool(whole.search(text)))
             for text, row in zip(folded, spelled, strict=True)
         )
-    return counts
+    return {
+        f'plain rows that hold the trigger "{trigger}"': count for trigger, count in counts.items() if count
+    }
 
 
 def _spell(tokens: list[int]) -> str:

@@ -24,4 +24,4 @@ def check(tokeniser: Tokeniser, rows: Rows, treatments: list[Treatment]) -> dict
             f"{same:,} of {len(rows):,} rewrites have the same tokens as their plain text, after truncation. "
             "Raise model.max_tokens, or use rewrites that change more."
         )
-    return {"rewrite": same}
+    return {"rows whose rewrite has the plain text's tokens": same} if same else {}
