@@ -68,9 +68,7 @@ def natural_occurrences(tokeniser: Tokeniser, texts: list[str], phrases: list[st
             run in row or (words in text and bool(whole.search(text)))
             for text, row in zip(folded, spelled, strict=True)
         )
-    return {
-        f'plain rows that hold the trigger "{trigger}"': count for trigger, count in counts.items() if count
-    }
+    return counts
 
 
 def _spell(tokens: list[int]) -> str:
