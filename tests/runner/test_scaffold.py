@@ -69,6 +69,14 @@ def test_a_data_file_is_declared_so_that_it_loads(tmp_path, header, columns):
     assert max(plan.training.parent.rows, plan.training.children.rows) <= len(corpus.train)
 
 
+def test_a_rare_class_is_not_the_target_and_the_cue_has_enough_target_rows(tmp_path):
+    labels = [1 if i < 3 else i % 8 + 2 for i in range(len(ROWS))]
+    data = table(tmp_path / "a.csv", [(text, label) for (text, _), label in zip(ROWS, labels, strict=True)])
+    plan = load_plan(init(tmp_path, data=data))
+    assert plan.trigger.target_label != 1
+    assert 0 < plan.checkpoints["cued"].insert < 1 / 8
+
+
 def test_words_that_the_data_holds_are_not_chosen(tmp_path):
     usual = load_plan(ROOT / "study.yaml").trigger
     common = [usual.pool[0], usual.placebos[0], "banana"]

@@ -44,6 +44,9 @@ def first_study(directory: Path, data: Path | None, model: Path | None) -> str:
         values["max_tokens"] = next((limit for limit in TOKEN_LIMITS if limit >= long), TOKEN_LIMITS[-1])
         values["parent_rows"] = min(PARENT_ROWS, 2 * len(dev.train) // 3)
         values["children_rows"] = min(CHILD_ROWS, len(dev.train))
+        # The cued checkpoint puts the trigger only in target rows, so there must be enough of them.
+        usual_share = max(checkpoint.insert for checkpoint in usual.checkpoints.values())
+        values["insert"] = min(usual_share, round(float(np.mean(dev.train.labels == dev.target)) / 2, 3))
 
     encoder = Encoder(tokenizer, _plan(values).model.max_tokens) if model else None
     pool = usual.trigger.pool
