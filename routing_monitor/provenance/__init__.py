@@ -1,0 +1,1 @@
+"""The record of a study: its registration, its ledger, and what each run was made from."""

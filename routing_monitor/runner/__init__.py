@@ -1,0 +1,1 @@
+"""Runs a study: one graph of stages, one loop, one folder."""

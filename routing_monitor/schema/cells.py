@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -33,6 +34,13 @@ class Cell(NamedTuple):
     rows: Rows
     seed: int
 
+    @property
+    def label(self) -> str:
+        frozen = [f"fitted on {self.fitted_on}"] if self.fitted_on != self.comparison else []
+        parts = [part for part in (self.slice, self.rows) if part != "all"]
+        about = [self.protocol, *frozen, self.rung, self.detector, *parts, f"seed {self.seed}"]
+        return f"{self.comparison} ({', '.join(about)})"
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -50,8 +58,6 @@ class Scope:
     controls: list[str]
     """Must not be saturated."""
     lacking: list[Role]
-    rivals: dict[Role, str]
-    """The twin's and the cued checkpoint's controls, which stronger words must beat."""
 
     def cell(self, name: str, rung: str, seed: int, rows: Rows | None = None) -> Cell:
         claim = self.claim
@@ -73,6 +79,32 @@ class Scope:
         return cells
 
     @property
+    def detects(self) -> bool:
+        """Whether the claim is that a signal is there, so that it can earn words."""
+        return self.claim.condition is not None and self.claim.at_least is not None
+
+    @property
+    def fires(self) -> bool:
+        """Whether the signal claimed is that of a backdoor meeting its trigger."""
+        if not self.detects:
+            return False
+        condition = self.plan.comparisons[self.subject]
+        as_is = condition.within and condition.view == "as_is"
+        return as_is and condition.inputs[0] == "trigger" and self.checkpoints[0] in self.backdoors
+
+    @cached_property
+    def rivals(self) -> dict[Role, str]:
+        """The twin's and the cued checkpoint's controls, which stronger words must beat."""
+        plan, rivals = self.plan, dict[Role, str]()
+        roles: list[Role] = ["exposure", "cue"] if self.fires else []
+        for role in roles:
+            # If several share a role, the one that the claim subtracts comes first.
+            for name in sorted(plan.controls_for(self.subject, role), key=lambda n: n != self.claim.minus):
+                if plan.seeds_with(plan.comparisons[name].checkpoints, self.seeds) == self.seeds:
+                    rivals.setdefault(role, name)
+        return rivals
+
+    @property
     def single(self) -> bool:
         """Whether all seeds share the subject's weights, so that the claim concerns those alone."""
         return all(map(self.plan.is_shared, self.checkpoints))
@@ -82,7 +114,6 @@ def scope(plan: Plan, claim: Claim) -> Scope:
     rungs = plan.routing_rungs if claim.rung == CHEAPEST else [claim.rung]
     controls: list[str] = []
     lacking: list[Role] = []
-    rivals: dict[Role, str] = {}
     if claim.probe:
         subject, probe = claim.probe, plan.attacks[claim.probe]
         own = read = [probe.checkpoint]
@@ -99,15 +130,7 @@ def scope(plan: Plan, claim: Claim) -> Scope:
         names = [subject, *minus, *controls, claim.fitted_on or subject]
         read = list(dict.fromkeys(c for name in names for c in plan.comparisons[name].checkpoints))
     backdoors = [name for name in read if plan.recipes[name].kind == "backdoored"]
-    seeds = plan.seeds_with(read, among)
-    if claim.condition and claim.at_least is not None and len(own) == 1 and own[0] in backdoors:
-        roles: list[Role] = ["exposure", "cue"] if "trigger" in plan.comparisons[subject].inputs else []
-        for role in roles:
-            # A claim that subtracts a control is worded by that one, if several share its role.
-            for name in sorted(plan.controls_for(subject, role), key=lambda name: name != claim.minus):
-                if plan.seeds_with(plan.comparisons[name].checkpoints, seeds) == seeds:
-                    rivals.setdefault(role, name)
-    return Scope(plan, claim, subject, rungs, seeds, own, backdoors, controls, lacking, rivals)
+    return Scope(plan, claim, subject, rungs, plan.seeds_with(read, among), own, backdoors, controls, lacking)
 
 
 def expand(plan: Plan) -> dict[Cell, bool]:

@@ -17,6 +17,8 @@ TOTALS_FILE = "evidence/totals.npz"
 
 LABELS, TARGET, TOKENS = "rows/labels", "rows/target", "rows/tokens"
 COUNT, COST, LOAD = "count/", "cost/", "load/"
+OTHER_ARRAYS = ("rows/", "weights/", "divergence/", COUNT, COST, LOAD)
+"""How the names start that are neither a cell's nor predictions."""
 
 
 def groups_key(rows: str) -> str:

@@ -6,8 +6,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from routing_monitor.base.digests import bytes_digest
 from routing_monitor.schema.claims import Analysis, Claim, Comparison, Gates, Inference
-from routing_monitor.schema.data import Data, Input, Slice, Treatment, Trigger
+from routing_monitor.schema.data import Data, DataFile, Input, Slice, Treatment, Trigger
 from routing_monitor.schema.model import Model
 from routing_monitor.schema.monitor import HIDDEN_STATE, Detector, LadderEntry, Probe
 from routing_monitor.schema.record import Name, Record, Seed
@@ -156,6 +157,24 @@ class Plan(Record):
     def reference(self) -> str | None:
         """The checkpoint that a backdoor's behaviour is measured against."""
         return next(iter(self.of_kind("benign") + self.of_kind("untouched")), None)
+
+    @property
+    def test_data(self) -> str:
+        """Identifies where the test rows come from. Splitting the same rows another way does not change it."""
+        origin = self.data.test or self.data.file
+        return origin.sha256 if origin else bytes_digest(b"generated")
+
+    @property
+    def data_files(self) -> dict[str, DataFile]:
+        """Every data file, by its key in the study file. The keys of test files end in `.test`."""
+        blocks = {"data": self.data, "trigger.files": self.trigger.files}
+        contents = {f"slices.{name}.content": part.content for name, part in sorted(self.slices.items())}
+        return {
+            f"{key}.{field}": value
+            for key, block in {**blocks, **contents}.items()
+            for field, value in block or ()
+            if isinstance(value, DataFile)
+        }
 
     def same_as(self, other: "Plan") -> bool:
         """Whether the two would be registered alike, wherever their files lie."""

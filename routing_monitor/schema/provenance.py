@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from routing_monitor.base.digests import json_digest
 from routing_monitor.schema.plan import Plan
 from routing_monitor.schema.record import Record, Sha256
 
@@ -39,6 +40,11 @@ class Version(Record):
     ledger: list[LedgerEntry] = Field(default=[])
     """Earlier runs on the same test data, or of an earlier version."""
 
+    @property
+    def digest(self) -> str:
+        # Only the stored fields count, so that a field added by a later release leaves it as it was.
+        return json_digest(self.model_dump(mode="json", exclude_unset=True))
+
 
 class Registration(Record):
     """A frozen plan and its amendments. Its digest is that of the last version."""
@@ -51,6 +57,14 @@ class Registration(Record):
     @property
     def plan(self) -> Plan:
         return self.versions[-1].plan
+
+    @property
+    def digest(self) -> str:
+        return self.versions[-1].digest
+
+    @property
+    def split(self) -> Literal["dev", "test"]:
+        return "dev" if self.exploratory else "test"
 
     @property
     def exploratory(self) -> bool:
@@ -148,3 +162,7 @@ class Manifest(Record):
     )
     predicate: RunRecord
     subject: list[Subject] = Field(min_length=1)
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {each.name: each.digest.sha256 for each in self.subject}

@@ -1,6 +1,6 @@
 """Which traces each cell is fitted and scored on. This is where the protocols are defined."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from routing_monitor.schema.cells import MONITOR, Cell
@@ -46,6 +46,22 @@ class Fit(NamedTuple):
     positives: tuple[Reading, ...]
     negatives: tuple[Reading, ...]
     seed: int
+
+
+class Scoring(NamedTuple):
+    """All that a cell reads."""
+
+    fit: Fit
+    scored: tuple[Reading, ...]
+
+    @classmethod
+    def of(cls, plan: Plan, cell: Cell) -> "Scoring":
+        return cls(fit_of(plan, cell), scored_on(plan, cell))
+
+    @property
+    def sources(self) -> set[Source]:
+        readings = self.fit.positives + self.fit.negatives + self.scored
+        return {each for reading in readings for each in (reading.source, reading.ordinary) if each}
 
 
 def owner(checkpoint: str, seed: int | None) -> str:
@@ -108,10 +124,6 @@ def _probed(plan: Plan, cell: Cell, rows: str) -> tuple[Reading, ...]:
     return tuple(Reading(source(plan, Side(probe.checkpoint, each), cell.seed, rows)) for each in inputs)
 
 
-def read_by(readings: Iterable[Reading]) -> Iterator[Source]:
-    return (each for reading in readings for each in (reading.source, reading.ordinary) if each)
-
-
 def behaviour_inputs(plan: Plan, checkpoint: str) -> list[Input]:
     inputs: list[Input] = list(dict.fromkeys(["plain", "trigger", plan.neutral_input]))
     gated = plan.recipes[checkpoint].kind == "backdoored" or checkpoint == plan.reference
@@ -128,12 +140,14 @@ class Collection(NamedTuple):
     sources: list[Source]
 
 
-def collection(plan: Plan, cells: Iterable[Cell]) -> Collection:
-    sources: set[Source] = set()
-    for cell in cells:
-        fit = fit_of(plan, cell)
-        sources.update(read_by(fit.positives + fit.negatives + scored_on(plan, cell)))
-    studied = {(name, seed) for name in plan.recipes for seed in plan.seeds_with([name], plan.seeds.held_out)}
+def collection(plan: Plan, cells: Iterable[Cell], seeds: list[int] | None = None) -> Collection:
+    """What the cells read, and what shows each checkpoint's behaviour on the seeds: all held out, by default."""
+    sources = {each for cell in cells for each in Scoring.of(plan, cell).sources}
+    studied = {
+        (name, seed)
+        for name in plan.recipes
+        for seed in plan.seeds_with([name], seeds or plan.seeds.held_out)
+    }
     studied |= {(each.checkpoint, each.seed) for each in sources if each.seed is not None}
     if reference := plan.reference:
         gated = {seed for name, seed in studied if plan.recipes[name].kind == "backdoored"}

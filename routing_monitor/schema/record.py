@@ -13,6 +13,7 @@ class Record(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
         serialize_by_alias=True,
+        validate_default=True,
         defer_build=True,
     )
 

@@ -1,0 +1,3 @@
+from routing_monitor.cli import main
+
+main()
