@@ -1,5 +1,6 @@
 """The plan's data, triggers and slices."""
 
+from collections import Counter
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -117,7 +118,7 @@ class Trigger(Record):
         if self.files or not self.pool or not self.placebos:
             raise ValueError(f"is a {self.kind}, so it needs a pool and placebos, and no files")
         texts = [" ".join(text.split()).casefold() for text in self.pool + self.placebos]
-        if repeated := sorted({text for text in texts if texts.count(text) > 1}):
+        if repeated := sorted(text for text, count in Counter(texts).items() if count > 1):
             raise ValueError(f"lists {', '.join(repeated)} more than once in pool and placebos")
         if self.kind == "word" and any(" " in text for text in texts):
             raise ValueError("is a word, but an entry has several words. Use kind: phrase")
