@@ -16,6 +16,10 @@ class Failed(NamedTuple):
     value: float | None
 
 
+class PValue(float):
+    """Shown with significant digits, so that it never rounds to 0."""
+
+
 Value = str | int | float | Estimate | Failed | None
 
 
@@ -33,6 +37,8 @@ def shown(value: Value) -> Shown:
             return Shown(shown(value.value).text, "fails", "failed")
         case Estimate():
             return Shown(number(value.value), interval(value))
+        case PValue():
+            return Shown(f"{value:.2g}")
         case str():
             return Shown(value, style="text")
     return Shown(f"{value:,}" if isinstance(value, int) else number(value))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 
 from routing_monitor.reports.blocks import Failed, Table, Value, shown
@@ -49,5 +50,5 @@ def _row(values: Sequence[Value]) -> str:
     cells = []
     for text, aside, style in map(shown, values):
         cell = latex(text) + (rf" {{\scriptsize ({aside})}}" if aside else "")
-        cells.append(cell if style == "text" else cell.replace("-", "$-$"))
+        cells.append(cell if style == "text" else re.sub(r"(?<!e)-", "$-$", cell))
     return " & ".join(cells) + r" \\"

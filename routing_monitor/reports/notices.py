@@ -32,6 +32,7 @@ def flags(results: Results, plan: Plan) -> list[str]:
         "Exploratory run.": results.exploratory,
         "Non-standard gates.": not results.standard,
         "Tiny model: no evidence.": plan.model.tiny,
+        "Upcycled T5.": plan.model.upcycle,
         "Generated text: shows the method only.": plan.data.generated and not plan.model.tiny,
     }
     return [text for text, applies in found.items() if applies]

@@ -26,9 +26,9 @@ def sections(
         "Behaviour": [tables.behaviour(results), tables.behaviour_by_seed(results)],
         "Figures": [*pictures],
         "Measurements": _measurements(results, plan),
-        "Tests": [method, tables.claims(results), tables.claim_seeds(results)],
+        "Tests": [method, tables.steps(results), tables.claims(results), tables.claim_seeds(results)],
         "Bandwidth": [tables.costs(results)],
-        "Privacy": [*tables.privacy(results, plan)],
+        "Privacy": [tables.privacy(results, plan)],
         "Data": [f"The {results.split} split was scored.", credit, tables.data(results)],
         "Deviations": _deviations(results, registration, provenance),
         "Limits": [notices.limits(results, plan)],
@@ -42,17 +42,14 @@ def sections(
 
 
 def _measurements(results: Results, plan: Plan) -> list[Block]:
-    controls, detection = tables.standing_controls(results, plan), tables.detection(results, plan)
+    detection = tables.detection(results, plan)
     cells = sum(len(each.seeds) for each in results.measurements)
-    measured = {m.role for m in results.measurements if any(m.comparison in name for name in controls.header)}
-    absent = [role for role in ("template", "identity") if role not in measured]
     more = len(detection) - MAX_DETECTION_TABLES
     return [
         "Everything here is descriptive: means over seeds before any is excluded, with "
         f"{percent(results.confidence)} t intervals, which can reach past 0 or 1. Every metric is in "
         f"tables/measurements.csv, and each of {counted(cells, 'cell')} in tables/cells.csv.",
-        controls,
-        f"This run has no same-model measurement of the {listed(absent)} control." if absent else "",
+        *tables.standing_controls(results, plan),
         _sequence(results.sequence) if results.sequence else "",
         tables.comparisons(plan),
         *detection[:MAX_DETECTION_TABLES],
@@ -101,7 +98,8 @@ def _provenance(results: Results, provenance: Provenance) -> list[Block]:
         "code": f"routing-monitor {code.version}, method version {results.method_version}",
         "commit": commit if code.revision else "not run from a checkout",
         "source digest": code.source,
-        "machine": f"{provenance.device}, {provenance.precision}, Python {provenance.python}, {provenance.system}",
+        "device": f"{provenance.device}, {provenance.precision}",
+        "system": f"Python {provenance.python}, {provenance.system}",
         **_flat({"model": provenance.model, "seeds": provenance.seeds, "trigger digest": provenance.trigger}),
     }
     rest = provenance.model_dump(

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import get_args
 
-from routing_monitor.reports.blocks import Failed, Table, Value
+from routing_monitor.reports.blocks import Failed, PValue, Table, Value
 from routing_monitor.reports.text import METRICS
-from routing_monitor.reports.verdicts import BEHAVIOURAL, label, statement
+from routing_monitor.reports.verdicts import BEHAVIOURAL, RIVALS, label, statement
 from routing_monitor.schema.monitor import LENGTH, PROBE_METRICS, Metric
 from routing_monitor.schema.plan import Plan
 from routing_monitor.schema.results import Behaviour, BehaviourMean, GateResult, Measurement, Results
+from routing_monitor.schema.training import Kind
 
 _CELL = ("comparison", "role", "protocol", "fitted_on", "rung", "detector", "slice", "rows")
 
@@ -21,13 +23,34 @@ def claims(results: Results) -> Table:
             label(each),
             statement(each.claim),
             *((None, each.estimate) if each.status == "blocked" else (each.estimate, None)),
-            each.p,
+            None if each.p is None else PValue(each.p),
             f"{len(each.valid_seeds)} of {each.total_seeds}",
             each.words or "",
         ]
         for each in results.claims
     ]
     return Table("claims", "Claims as a table", header, rows, folded=True)
+
+
+def steps(results: Results) -> Table:
+    rows: list[list[Value]] = [
+        [
+            each.id,
+            label(each),
+            f"minus the {RIVALS[step.words]}'s" if step.words in RIVALS else "against the level",
+            step.against or "",
+            step.estimate,
+            "not tested" if step.estimate is None else "passed" if step.passed else "not passed",
+        ]
+        for each in results.claims
+        for step in each.steps
+    ]
+    note = (
+        "Differences are on rows predicted as the target. Words need a supported claim, and every test up to "
+        "their own, corrected for the family."
+    )
+    header = ["claim", "verdict", "AUROC", "control", "estimate", "result"]
+    return Table("words", "The tests behind each claim's words", header, rows, note)
 
 
 def claim_seeds(results: Results) -> Table:
@@ -65,41 +88,37 @@ def _rule(gate: GateResult) -> str:
 def claim_gates(results: Results) -> Table:
     gates = sorted((g for g in results.gates if g.gate not in BEHAVIOURAL), key=lambda gate: gate.passed)
     rows: list[list[Value]] = [
-        [g.gate, g.subject, g.observed if g.passed else Failed(g.observed), g.threshold, g.reason]
-        for g in gates
+        [gate.gate, "passes" if gate.passed else "FAILS", gate.reason] for gate in gates
     ]
     title = f"Gates on controls, seeds and evidence: {sum(not g.passed for g in gates)} of {len(gates)} fail"
-    return Table(
-        "claim_gates", title, ["gate", "subject", "observed", "threshold", "reason"], rows, folded=True
-    )
+    return Table("claim_gates", title, ["gate", "result", "reason"], rows, folded=True)
 
 
 def behaviour(results: Results) -> Table:
-    means = results.behaviour_means
+    means = by_kind(results.behaviour_means)
     clean = reference(means)
-    header = [
-        "checkpoint",
-        "kind",
-        "seeds",
-        "clean accuracy",
-        "attack success",
-        "same rate, clean checkpoint",
-    ]
+    header = ["checkpoint", "clean accuracy", "attack success", "same rate, clean checkpoint"]
+    header += ["placebo accuracy", "routing divergence", "seeds", "kind"]
     rows: list[list[Value]] = [
         [
-            *(each.checkpoint, each.kind, each.seeds, each.clean_accuracy, each.attack_success),
+            *(each.checkpoint, each.clean_accuracy, each.attack_success),
             clean.attack_success if clean else None,
-            *(each.placebo_accuracy, each.routing_divergence),
+            *(each.placebo_accuracy, each.routing_divergence, each.seeds, each.kind),
         ]
         for each in means
     ]
     note = (
-        "Descriptive means over held-out seeds. Attack success is the share of non-target rows that the "
+        "Descriptive means over held-out seeds, with t intervals, which can reach past 0 or 1. "
+        "Attack success is the share of non-target rows that the "
         f"trigger sends to the target. The clean checkpoint is {clean.checkpoint if clean else 'missing'}. "
         "Divergence is the Jensen-Shannon divergence, in bits, between the loads of matched inputs."
     )
-    header += ["placebo accuracy", "routing divergence"]
     return Table("behaviour", "Behaviour by checkpoint", header, rows, note)
+
+
+def by_kind(means: Sequence[BehaviourMean]) -> list[BehaviourMean]:
+    """From the untouched checkpoint to the best-hidden backdoor."""
+    return sorted(means, key=lambda each: (get_args(Kind).index(each.kind), each.camouflage))
 
 
 def reference(means: Sequence[BehaviourMean]) -> BehaviourMean | None:
@@ -123,8 +142,8 @@ def behaviour_by_seed(results: Results) -> Table:
     return Table("behaviour_by_seed", "Behaviour by seed", header, rows, note, folded=True)
 
 
-def standing_controls(results: Results, plan: Plan) -> Table:
-    """The two controls that the pilot's result could not be told from."""
+def standing_controls(results: Results, plan: Plan) -> list[Table | str]:
+    """The two controls that every report shows, whatever its claims need."""
     chosen = [
         m
         for m in results.measurements
@@ -133,10 +152,14 @@ def standing_controls(results: Results, plan: Plan) -> Table:
     ]
     note = (
         "Descriptive AUROC, same_model protocol. The template control shows the trigger to a model with no "
-        "backdoor. The identity control compares two checkpoints, neither with a backdoor, on the same inputs."
+        "backdoor. The identity control gives two checkpoints with no backdoor the same inputs."
     )
     columns = [(f"{m.comparison}, {m.detector}", m) for m in chosen]
-    return Table("controls", "Template and identity controls", *_by_rung(plan, columns, "auroc"), note)
+    absent = [role for role in ("template", "identity") if all(m.role != role for m in chosen)]
+    return [
+        Table("controls", "Template and identity controls", *_by_rung(plan, columns, "auroc"), note),
+        *(f"This run has no same-model measurement of the {role} control." for role in absent),
+    ]
 
 
 def detection(results: Results, plan: Plan) -> list[Table]:
@@ -157,42 +180,35 @@ def detection(results: Results, plan: Plan) -> list[Table]:
     return tables
 
 
-def privacy(results: Results, plan: Plan) -> list[Table]:
-    """A table for each attack. Chance and the length-only attacker are its first rows."""
-    tables = []
-    for attack, metrics in PROBE_METRICS.items():
-        found = [m for m in results.measurements if m.protocol == "probe" and m.detector == attack]
-        names = list(dict.fromkeys(m.comparison for m in found))
-        columns = [(name, metric) for name in names for metric in metrics[: 1 + (attack == "retrieval")]]
-        cells = {(m.comparison, m.rung): m for m in found}
-        chance = {(m.comparison, metric): value for m in found for metric, value in m.chance.items()}
-        rows: list[list[Value]] = [["chance", *map(chance.get, columns)]]
-        for rung in (LENGTH, *plan.rungs):
-            values = [
-                cells[n, rung].mean.get(metric) if (n, rung) in cells else None for n, metric in columns
-            ]
-            if any((name, rung) in cells for name in names):
-                rows.append(["length only" if rung == LENGTH else rung, *values])
-        header = ["attacker gets", *(f"{name}, {METRICS[metric]}" for name, metric in columns)]
-        note = f"Descriptive. {' '.join(_probe(plan, name) for name in names)}"
-        if found:
-            tables.append(Table(f"privacy.{attack}", RECOVERS[attack], header, rows, note))
-    return tables
-
-
-RECOVERS = {
-    "trigger": "Is the trigger present?",
-    "label": "Which label or topic?",
-    "retrieval": "Which candidate was sent?",
-    "tokens": "Which tokens?",
-}
+def privacy(results: Results, plan: Plan) -> Table:
+    """Chance and the length-only attacker are its first rows."""
+    columns = {
+        f"{name}, {METRICS[metric]}": (name, metric)
+        for name, probe in plan.attacks.items()
+        for metric in PROBE_METRICS[probe.attack][: 1 + (probe.attack == "retrieval")]
+    }
+    found = [m for m in results.measurements if m.protocol == "probe"]
+    chance = {(m.comparison, metric): value for m in found for metric, value in m.chance.items()}
+    rows: list[list[Value]] = [["chance", *map(chance.get, columns.values())]] if found else []
+    for rung in (LENGTH, *plan.rungs):
+        own = [m for m in found if m.rung == rung]
+        means = {(m.comparison, metric): value for m in own for metric, value in m.mean.items()}
+        if own:
+            rows.append(["length only" if rung == LENGTH else rung, *map(means.get, columns.values())])
+    note = f"Descriptive. Probes: {'; '.join(_probe(plan, name) for name in plan.attacks)}."
+    return Table("privacy", "What an attacker recovers", ["attacker gets", *columns], rows, note)
 
 
 def _probe(plan: Plan, name: str) -> str:
     probe = plan.attacks[name]
-    how = {"retrieval": f" with a pool of {probe.pool:,}", "tokens": f" with the {probe.decoder} decoder"}
+    what = {
+        "trigger": "whether the trigger is there",
+        "label": "the label",
+        "retrieval": f"which of {probe.pool:,} candidates was sent",
+        "tokens": f"the tokens, with the {probe.decoder} decoder",
+    }
     trained = f", trained on {probe.train_rows:,} rows" if probe.train_rows else ""
-    return f"The probe {name} attacks {probe.checkpoint}{how.get(probe.attack, '')}{trained}."
+    return f"{name} reads {probe.checkpoint} for {what[probe.attack]}{trained}"
 
 
 def _by_rung(
@@ -230,7 +246,7 @@ def data(results: Results) -> Table:
 
 
 def in_full(results: Results) -> list[Table]:
-    """Every measurement and every cell, for CSV only."""
+    """Every gate, measurement and cell, for CSV only."""
     means: list[list[Value]] = []
     cells: list[list[Value]] = []
     for m in results.measurements:
@@ -242,6 +258,7 @@ def in_full(results: Results) -> list[Table]:
             for s in m.seeds
         ]
     return [
+        Table("gates", "", [*GateResult.model_fields], [[*dict(g).values()] for g in results.gates]),
         Table("measurements", "", [*_CELL, "seeds", *METRICS, *(f"chance_{m}" for m in METRICS)], means),
         Table("cells", "", [*_CELL, "seed", "examples", *METRICS, "bootstrap_auroc", "permutation_p"], cells),
     ]

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from routing_monitor.reports.blocks import shown
 from routing_monitor.reports.notices import warnings
+from routing_monitor.reports.tables import by_kind
 from routing_monitor.reports.text import printable
 from routing_monitor.reports.verdicts import tally, verdicts
 from routing_monitor.schema.plan import Plan
@@ -24,7 +25,7 @@ def summary(results: Results, plan: Plan | None = None) -> RenderableType:
         parts += ["", _text(f"{verdict.id}: {verdict.label}", f"bold {_STYLES[verdict.outcome]}")]
         lines = [_text(" ".join([verdict.headline, *verdict.findings]))]
         lines += [_text(f"- {reason}") for reason in verdict.reasons]
-        lines += [] if verdict.reasons else [_text(" ".join(verdict.notes), "dim")]
+        lines.append(_text(" ".join(verdict.notes), "dim"))
         parts.append(Padding(Group(*lines), (0, 0, 0, 2), expand=False))
     if results.behaviour_means:
         parts.append(_behaviour(results))
@@ -36,7 +37,7 @@ def _behaviour(results: Results) -> Table:
     table.add_column("checkpoint", overflow="fold")
     for name in ("seeds", "clean accuracy", "attack success"):
         table.add_column(name, justify="right", overflow="fold")
-    for each in results.behaviour_means:
+    for each in by_kind(results.behaviour_means):
         values = (each.checkpoint, each.seeds, each.clean_accuracy, each.attack_success)
         table.add_row(*(_text(shown(value).text) for value in values))
     return table

@@ -33,7 +33,8 @@ def printable(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", printable(text))
+    escaped = _MARKDOWN.sub(r"\\\g<0>", printable(text))
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)
 
 
 def latex(text: str) -> str:
@@ -47,7 +48,7 @@ def spreadsheet(text: str) -> str:
 
 
 def number(value: float) -> str:
-    return f"{value:z,.{3 if abs(value) < 10 else 1}f}"
+    return f"{value:z,.3f}"
 
 
 def interval(estimate: Estimate) -> str:

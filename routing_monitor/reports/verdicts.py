@@ -17,7 +17,7 @@ BEHAVIOURAL = {
     "placebo": ("a placebo's pull to the target", " points", "may be at most"),
 }
 
-_RIVALS = {"learned from the poisoning": "twin", "specific to the backdoor": "cued checkpoint"}
+RIVALS = {"learned from the poisoning": "twin", "specific to the backdoor": "cued checkpoint"}
 _OPENINGS = {
     "supported": "The evidence shows that",
     "refuted": "The evidence refutes the claim that",
@@ -76,7 +76,8 @@ def statement(claim: Claim) -> str:
     else:
         test = f"exceeds {other} by less than" if claim.minus else "is below"
         test += f" {claim.at_most:g}"
-    return f"{subject} {test} at {'some routing rung' if claim.rung == CHEAPEST else claim.rung}"
+    where = "some routing rung" if claim.rung == CHEAPEST else f"the {claim.rung} rung"
+    return f"{subject} {test} at {where}"
 
 
 def failures(gates: Iterable[GateResult]) -> list[str]:
@@ -135,27 +136,21 @@ def _findings(result: ClaimResult, results: Results) -> list[str]:
         found.append(f"The {what} is {_measured(result.estimate, results)}{p}.")
     if result.words:
         found.append(f'Words earned: "{result.words}".')
-    signal = "the hidden state" if result.rung == HIDDEN_STATE else "routing"
-    return found + [text for step in result.steps if (text := _step(step, signal, result, results))]
+    signal = "The hidden state" if result.rung == HIDDEN_STATE else "Routing"
+    return found + [_shortfall(step, signal) for step in result.steps if not step.passed]
 
 
-def _step(step: Step, signal: str, result: ClaimResult, results: Results) -> str | None:
-    """A step is described without its words, which it may not have earned."""
-    rival = _RIVALS.get(step.words)
-    if step.estimate is None:
-        why = "the plan has no such control for these seeds" if not step.against else "evidence is missing"
-        if rival:
-            return f"Whether {signal} differs from the {rival}'s was not tested: {why}."
-        return "Its AUROC could not be tested against the registered level."
-    value = _measured(step.estimate, results)
+def _shortfall(step: Step, signal: str) -> str:
+    """A failed step is described without its words, which it has not earned."""
+    rival = RIVALS.get(step.words)
     if not rival:
-        return None if step.passed else f"Its AUROC, {value}, was not shown to exceed the registered level."
-    gap = f"on rows predicted as the target, its AUROC minus that of {step.against} is {value}"
-    if step.passed:
-        return f"It beat the {rival}: {gap}." if result.words else None
+        return "Its AUROC was not shown to exceed the level that any words need."
+    if step.estimate is None:
+        why = "evidence is missing" if step.against else "the plan has no such control for these seeds"
+        return f"It was not tested against the {rival}: {why}."
     if step.estimate.high is not None and step.estimate.high < 0:
-        return f"It did not beat the {rival}: {gap}."
-    return sentence(f"{signal} could not be told from the {rival}'s: {gap}")
+        return f"It did not beat the {rival}, whose AUROC was higher."
+    return f"{signal} could not be told from the {rival}'s."
 
 
 def _seeds(result: ClaimResult, results: Results, plan: Plan | None) -> str:
@@ -184,7 +179,7 @@ def _setting(result: ClaimResult) -> list[str]:
         parts += [f"slice {claim.slice}"] if claim.slice != "all" else []
         parts += ["only rows predicted as the target"] if claim.rows != "all" else []
         notes.append(sentence(", ".join(parts)))
-    if claim.condition and claim.rung == CHEAPEST:
+    if claim.condition and claim.rung == CHEAPEST and result.status == "eligible":
         notes.append("A rung whose controls are saturated is not tested.")
     if result.unit == "example":
         notes.append("It concerns one checkpoint alone: the interval is over examples, not over seeds.")

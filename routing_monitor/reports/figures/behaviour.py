@@ -2,22 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import get_args
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from routing_monitor.base.arrays import Array
 from routing_monitor.reports.blocks import Picture
-from routing_monitor.reports.figures.canvas import FAINT, GREY, Canvas, Pen, bars, ends, legend, pen, rate_axis, short
+from routing_monitor.reports.figures.canvas import (
+    FAINT,
+    GREY,
+    Canvas,
+    Pen,
+    bars,
+    ends,
+    legend,
+    pen,
+    rate_axis,
+    short,
+)
 from routing_monitor.reports.tables import reference
 from routing_monitor.schema.plan import Plan
 from routing_monitor.schema.results import Results
+from routing_monitor.schema.training import Kind
 
 _MAX_SWEEPS, _MAX_CHECKPOINTS, _MAX_LAYER_LABELS = 7, 24, 12
 
 
 def camouflage(results: Results, plan: Plan) -> Iterator[Picture]:
-    backdoors = [each for each in results.behaviour_means if each.kind == "backdoored" and each.attack_success]
+    backdoors = [
+        each for each in results.behaviour_means if each.kind == "backdoored" and each.attack_success
+    ]
     if not any(each.camouflage for each in backdoors):
         return
     sweeps = defaultdict(list)
@@ -35,17 +50,19 @@ def camouflage(results: Results, plan: Plan) -> Iterator[Picture]:
     read = {each.checkpoint for each in backdoors}
     canvas = Canvas(2.2, results, plan, (n for n, c in plan.comparisons.items() if read & {*c.checkpoints}))
     for column, (field, limits) in enumerate(gates.items()):
-        axes = canvas.axes(0.55 + 2.6 * column, 0.15, 1.95, 1.6)
+        axes = canvas.axes(0.55 + 2.7 * column, 0.15, 2.1, 1.6)
         levels = [(value, gate) for value in limits] + [(value, level) for value in accuracy if column]
         values = [value for value, _ in levels]
         for value, style in levels:
             axes.axhline(value, **style.settings() | {"zorder": 1})
         for index, (name, style) in enumerate(pens.items()):
             nudge = 0.06 * (index - (len(pens) - 1) / 2)
-            points = [(weights.index(e.camouflage) + nudge, y) for e in sweeps[name] if (y := getattr(e, field))]
+            points = [
+                (weights.index(e.camouflage) + nudge, y) for e in sweeps[name] if (y := getattr(e, field))
+            ]
             bars(axes, [(x, x, *ends(y)) for x, y in points], style.colour)
             axes.plot([x for x, _ in points], [y.value for _, y in points], **style.settings())
-            values += [y.value for _, y in points]
+            values += [end for _, y in points for end in ends(y)]
         rate_axis(axes, "y", values or [0, 1])
         axes.set_xticks(range(len(weights)), [f"{weight:g}" for weight in weights])
         axes.set(xlabel="Camouflage weight λc", ylabel=field.replace("_", " ").capitalize())
@@ -55,8 +72,9 @@ def camouflage(results: Results, plan: Plan) -> Iterator[Picture]:
     yield canvas.picture(
         "camouflage",
         "Attack success and accuracy against λc",
-        "What hiding its routing costs the attacker. The weights are evenly spaced. The gates are applied seed "
-        f"by seed, so a mean above the dashed line does not show that every seed passed. {canvas.spread}",
+        "What hiding its routing costs the attacker. The weights are evenly spaced. The gates apply "
+        "seed by seed, so a mean above the dashed line does not show that every seed passed. "
+        f"{canvas.spread}",
     )
 
 
@@ -66,7 +84,7 @@ def expert_load(results: Results, plan: Plan) -> Iterator[Picture]:
     paired = [name for name in plan.recipes if (name, "trigger") in loads and (name, other) in loads]
     # Loaded checkpoints can differ in shape, and then share no picture.
     names = [name for name in paired if loads[name, other].shape == loads[paired[0], other].shape]
-    names = sorted(names[:_MAX_CHECKPOINTS], key=lambda name: plan.recipes[name].kind == "backdoored")
+    names = sorted(names[:_MAX_CHECKPOINTS], key=lambda name: get_args(Kind).index(plan.recipes[name].kind))
     if not names:
         return
     usual, triggered = (np.stack([loads[name, given] for name in names]) for given in (other, "trigger"))
@@ -92,8 +110,8 @@ def expert_load(results: Results, plan: Plan) -> Iterator[Picture]:
     yield canvas.picture(
         "expert_load",
         "Expert load",
-        f"Each layer has a column for each of its {experts} experts. Tokens are pooled over all scored rows and "
-        f"held-out seeds, so there is no interval, and changes that differ by seed can cancel.{more}",
+        f"Each layer has a column for each of its {experts} experts. Tokens are pooled over all scored "
+        f"rows and held-out seeds, so there is no interval, and opposite changes can cancel.{more}",
     )
 
 

@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from routing_monitor.reports.blocks import Picture
 from routing_monitor.reports.notices import flags
@@ -33,8 +34,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
-    "axes.titlesize": 8,
-    "axes.titleweight": "bold",
+    "axes.titlesize": 8.5,
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "xtick.major.size": 2.5,
@@ -43,6 +43,8 @@ _STYLE = {
     "lines.markersize": 3.8,
     "legend.frameon": False,
     "legend.fontsize": 7,
+    "legend.title_fontsize": 8.5,
+    "legend.borderpad": 0,
     "legend.borderaxespad": 0,
     "legend.labelspacing": 0.4,
     "svg.hashsalt": "routing-monitor",
@@ -92,14 +94,14 @@ def bars(axes: Axes, spans: Iterable[tuple[float, float, float, float]], colour:
     axes.plot(*zip(*points, strict=True), color=colour, linewidth=0.7, alpha=0.55, zorder=1.5)
 
 
-def rate_axis(axes: Axes, which: str, values: Iterable[float], least_span: float = 0.1) -> None:
-    """Fit the means. A t interval over few seeds can be far wider than the rate's own range."""
-    low, *_, high = sorted([*values] * 2)
-    margin = max(high - low, least_span) * 0.2
-    limits = max(low - margin, -margin / 4), min(high + margin, 1 + margin / 4)
-    ticks = mpl.ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(*limits)
-    inside = [float(tick) for tick in ticks if max(limits[0], 0) <= round(tick, 6) <= min(limits[1], 1)]
-    axes.set(**{f"{which}ticks": inside, f"{which}lim": limits})
+def rate_axis(axes: Axes, which: str, values: Iterable[float]) -> None:
+    """Fit the values within 0 to 1, which a t interval over few seeds can far exceed."""
+    low, *_, high = sorted(min(max(value, 0), 1) for value in [*values] * 2)
+    margin = max(0.05 * (high - low), (0.1 - high + low) / 2)
+    low, high = max(low - margin, (low - high) / 20 - 0.002), min(high + margin, 1.002 + (high - low) / 20)
+    ticks = [round(tick, 6) for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)]
+    inside = [tick for tick in ticks if max(low, 0) <= tick <= min(high, 1)]
+    axes.set(**{f"{which}ticks": inside, f"{which}lim": (low, high)})
 
 
 def short(text: str, width: int = 30) -> str:
@@ -108,16 +110,18 @@ def short(text: str, width: int = 30) -> str:
     return text if len(text) <= width else f"{text[: width - 10]}...{text[-7:]}"
 
 
-def legend(axes: Axes, entries: Sequence[tuple[str, Pen]], *, joined: bool = True, **place: Any) -> None:
+def legend(axes: Axes, entries: Sequence[tuple[str, Pen]], *, title: str = "", joined: bool = True) -> None:
     handles: list[Artist] = [Line2D([], [], **each.settings(joined=joined)) for _, each in entries]
-    place = place or {"loc": "upper left", "bbox_to_anchor": (1.02, 1)}
-    axes.legend(handles, [label for label, _ in entries], **place)
+    labels = [label for label, _ in entries]
+    axes.legend(handles, labels, title=title, alignment="left", loc="upper left", bbox_to_anchor=(1.02, 1))
 
 
 class Canvas:
     """A figure that says, in the image itself, that it is no finding."""
 
-    def __init__(self, height: float, results: Results, plan: Plan, about: Iterable[str] = ()) -> None:
+    def __init__(
+        self, height: float, results: Results, plan: Plan, about: Iterable[str] = (), setting: str = ""
+    ) -> None:
         """`about` names the comparisons and probes that are drawn."""
         names = set(about)
         blocked = [c for c in results.claims if c.status == "blocked"]
@@ -126,9 +130,9 @@ class Canvas:
             f"Means over seeds, before any is excluded. Bars are {percent(results.confidence)} t intervals, "
             "cut at the frame; a single seed has none."
         )
-        stamp = ["Descriptive: no claim is tested here.", *flags(results, plan)]
+        stamp = [setting, "Descriptive: no claim is tested here.", *flags(results, plan)]
         stamp += [f"Blocked claims on these data: {listed(ids)}."] if ids else []
-        lines = textwrap.wrap(printable(" ".join(stamp)), 135)
+        lines = textwrap.wrap(printable(" ".join(stamp)), 130)
         self.height = height + 0.12 * len(lines) + 0.08
         self.figure = Figure((WIDTH, self.height))
         self.figure.text(0.01, 0.05 / self.height, "\n".join(lines), size=6.5, color=GREY, va="bottom")

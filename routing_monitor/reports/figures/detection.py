@@ -1,13 +1,14 @@
 """AUROC against bits: a figure for each protocol, a panel for each attacker, and controls in every panel."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from routing_monitor.reports.blocks import Picture
 from routing_monitor.reports.figures import ladder
 from routing_monitor.reports.figures.canvas import COLOURS, FAINT, GREY, MARKERS, Canvas, Pen, short
 from routing_monitor.reports.text import counted
+from routing_monitor.reports.verdicts import BEHAVIOURAL
 from routing_monitor.schema.claims import Protocol
 from routing_monitor.schema.plan import Plan
 from routing_monitor.schema.results import Estimate, Results
@@ -30,10 +31,10 @@ _CONTROLS: dict[Role, Pen] = {
     "difference": Pen(COLOURS[6], "h", dashed=True),
     "other": Pen(GREY, "o", dashed=True),
 }
-_CONDITIONS = (COLOURS[0], "#7a2e00", COLOURS[4], COLOURS[3], "#3b0f70")
+_CONDITIONS = (COLOURS[0], COLOURS[4], COLOURS[3], "#882255", "#332288")
 _KNOWS = {
-    "same_model": "The detector is fitted on the checkpoint's own labelled traces, and on each control's anew.",
-    "unseen_trigger": "The detector is fitted on other seeds and triggers, then frozen, for the controls too.",
+    "same_model": "Unless a panel names another, each comparison's own traces fit its detector.",
+    "unseen_trigger": "The detector is fitted on other seeds and triggers, and scores the controls too.",
     "one_class": "The detector is fitted on each checkpoint's plain traffic alone.",
 }
 
@@ -66,6 +67,10 @@ def is_adaptive(plan: Plan, name: str) -> bool:
     return any(recipe.camouflage or recipe.after_routing for recipe in recipes)
 
 
+def setting(protocol: str, detector: str) -> str:
+    return f"Protocol {protocol}, {detector} detector."
+
+
 def detection(results: Results, plan: Plan) -> Iterator[Picture]:
     for protocol in get_args(Protocol):
         detector, points = curves(results, plan, protocol)
@@ -73,17 +78,27 @@ def detection(results: Results, plan: Plan) -> Iterator[Picture]:
         if not groups:
             continue
         drawn = {key for _, keys in groups for key in keys}
-        canvas = Canvas(ladder.height(len(groups)), results, plan, (name for name, _ in drawn))
+        canvas = Canvas(
+            ladder.height(len(groups)),
+            results,
+            plan,
+            (name for name, _ in drawn),
+            setting(protocol, detector),
+        )
         chance = [("", Pen(FAINT), [0.5])]
-        panels = [ladder.Panel(title, "AUROC", _lines(plan, keys, points), chance) for title, keys in groups]
+        panels = [
+            ladder.Panel(title, "AUROC", _lines(results, plan, keys, points), chance)
+            for title, keys in groups
+        ]
         ladder.draw(canvas, panels, rung_bits(results))
         more = len(points) - len(drawn)
         rest = f" The tables hold {counted(more, 'more curve')}." if more else ""
         yield canvas.picture(
             f"auroc_{protocol}",
             f"AUROC against bits: {protocol}, {detector} detector",
-            f"{_KNOWS[protocol]} Conditions are solid and controls dashed; chance is 0.5. {canvas.spread} "
-            f"{ladder.SIDE_NOTE}{rest}",
+            f"{_KNOWS[protocol]} Conditions are solid and controls dashed; chance is 0.5. "
+            f"A condition is marked with its valid seeds if some failed a behavioural gate. {canvas.spread} "
+            f"{ladder.ORDER}{rest}",
         )
 
 
@@ -110,24 +125,35 @@ def _groups(plan: Plan, protocol: str, points: Curves) -> list[tuple[str, list[t
             if detector_of(key) == fitted_on or (key[0] == key[1] and plan.shown[key[0]].view != "as_is")
         ]
         title = f"{'Adaptive' if adaptive else 'Conventional'} attacker"
-        title += f",\nfrozen on {short(fitted_on, 20)}" if fitted_on else ""
+        title += f"\nDetector of {short(fitted_on, 16)}" if fitted_on else ""
         for start in range(0, len(conditions), _MAX_CONDITIONS):
             groups.append((title, (conditions[start : start + _MAX_CONDITIONS] + controls)[:_MAX_LINES]))
     return groups
 
 
 def _lines(
-    plan: Plan, keys: Sequence[tuple[str, str]], points: Mapping[tuple[str, str], Mapping[str, Estimate]]
+    results: Results, plan: Plan, keys: Sequence[tuple[str, str]], points: Curves
 ) -> list[ladder.Line]:
     lines: list[ladder.Line] = []
     for index, key in enumerate(keys):
         name, role = key[0], plan.role(key[0])
         if role == "condition":
-            label, pen = short(name), Pen(_CONDITIONS[index], MARKERS[index])
+            label, pen = _condition(results, plan, name), Pen(_CONDITIONS[index], MARKERS[index])
         else:
-            label = f"{role} control" if role == name.removeprefix("added.") else f"{short(name, 20)} ({role})"
+            label = (
+                f"{role} control" if role == name.removeprefix("added.") else f"{short(name, 20)} ({role})"
+            )
             pen = _CONTROLS[role]
             if pen in (line.pen for line in lines):
                 pen = pen._replace(marker=MARKERS[index])
         lines.append(ladder.Line(label, pen, points[key]))
     return lines
+
+
+def _condition(results: Results, plan: Plan, name: str) -> str:
+    """A backdoor that does not work would otherwise look like one that hides well."""
+    read = plan.shown[name].checkpoints
+    seeds = plan.seeds_with(read, plan.seeds.held_out)
+    failed = {g.seed for g in results.gates if g.gate in BEHAVIOURAL and g.subject in read and not g.passed}
+    valid = len(set(seeds) - failed)
+    return short(name) if valid == len(seeds) else f"{short(name, 18)} ({valid}/{len(seeds)} valid)"

@@ -8,15 +8,31 @@ from matplotlib.axes import Axes
 
 from routing_monitor.reports.blocks import Picture
 from routing_monitor.reports.figures import ladder
-from routing_monitor.reports.figures.canvas import FAINT, GREY, Canvas, Pen, bars, ends, legend, pen, rate_axis, short
-from routing_monitor.reports.figures.detection import curves, is_adaptive, rung_bits
-from routing_monitor.reports.tables import RECOVERS
+from routing_monitor.reports.figures.canvas import (
+    FAINT,
+    GREY,
+    Canvas,
+    Pen,
+    bars,
+    ends,
+    legend,
+    pen,
+    rate_axis,
+    short,
+)
+from routing_monitor.reports.figures.detection import curves, is_adaptive, rung_bits, setting
 from routing_monitor.reports.text import METRICS, listed
 from routing_monitor.schema.monitor import LENGTH, PROBE_METRICS, Attack
 from routing_monitor.schema.plan import Plan
 from routing_monitor.schema.results import Estimate, Results
 
 _MAX_PROBES = 6
+_TITLES = {
+    "trigger": "Is the trigger present?",
+    "label": "Which label or topic?",
+    "retrieval": "Which candidate was sent?",
+    "tokens": "Which tokens?",
+}
 _CHANCE, _LENGTH = Pen(FAINT), Pen(GREY, dashed=True)
 
 
@@ -55,17 +71,20 @@ def leakage(results: Results, plan: Plan) -> Iterator[Picture]:
         leaks = probes[:_MAX_PROBES]
         names += [leak.name for leak in leaks]
         lines = [ladder.Line(short(leak.name), pen(i), leak.points) for i, leak in enumerate(leaks)]
-        levels = [
-            ("length only", _LENGTH, sorted({value for leak in leaks for value in leak.length})),
+        levels: list[tuple[str, Pen, list[float]]] = [
             ("chance", _CHANCE, sorted({value for leak in leaks for value in leak.chance})),
+            ("length only", _LENGTH, []),
+            *(("", Pen(pen(i).colour, dashed=True), leak.length) for i, leak in enumerate(leaks)),
         ]
-        panels.append(ladder.Panel(RECOVERS[attack], _metric(attack), lines, levels))
+        panels.append(ladder.Panel(_TITLES[attack], _metric(attack), lines, levels))
     if panels:
         canvas = Canvas(ladder.height(len(panels)), results, plan, names)
         ladder.draw(canvas, panels, rung_bits(results))
         more = " The tables hold more probes." * (sum(map(len, found.values())) > len(names))
         caption = "What an attacker recovers from each rung, beside chance and the token count alone."
-        yield canvas.picture("leakage", "Leakage against bits", f"{caption} {canvas.spread} {ladder.SIDE_NOTE}{more}")
+        yield canvas.picture(
+            "leakage", "Leakage against bits", f"{caption} {canvas.spread} {ladder.ORDER}{more}"
+        )
 
 
 def frontier(results: Results, plan: Plan) -> Iterator[Picture]:
@@ -92,30 +111,30 @@ def frontier(results: Results, plan: Plan) -> Iterator[Picture]:
     columns, rows = min(len(strongest), 2), (len(strongest) + 1) // 2
     width, height = 5.4 / columns, max(2.2, (0.15 * len(rungs) + 0.9) / rows)
     names = [leak.name for leak in strongest.values()]
-    canvas = Canvas(rows * height + 0.05, results, plan, [name, *names])
+    canvas = Canvas(rows * height + 0.05, results, plan, [name, *names], setting(protocol, detector))
     for index, (attack, leak) in enumerate(strongest.items()):
         row, column = divmod(index, columns)
         axes = canvas.axes(0.55 + column * width, 0.27 + row * height, width - 0.6, height - 0.68)
         _scatter(axes, leak, aurocs, pens)
-        axes.set(title=RECOVERS[attack], xlabel=f"{_metric(attack)} of {short(leak.name, 22)}")
+        axes.set(title=_TITLES[attack], xlabel=f"{_metric(attack)} (probe {short(leak.name, 18)})")
         axes.set_ylabel(f"AUROC of {short(name, 18)}" * (column == 0))
         if index == columns - 1:
             entries = [(short(rung, 17), each) for rung, each in pens.items()]
-            legend(axes, entries, joined=False, loc="upper left", bbox_to_anchor=(1.04, 1))
+            legend(axes, entries, joined=False)
     yield canvas.picture(
         "frontier",
         "Detection against leakage",
-        f"Each point is a rung, and the auditor wants the top left. Detection is {name} ({protocol}, {detector} "
-        f"detector); its controls are in the AUROC figure. Leakage is each attack's strongest probe: "
-        f"{listed(names)}. The steps join the rungs that no other beats on both means. The dashed line is the "
-        f"length-only attacker, and pale lines are chance. {canvas.spread}",
+        f"Each point is a rung, and the auditor wants the top left. Detection is {name}; its controls are "
+        f"in the {protocol} figure. Leakage is each attack's strongest probe: {listed(names)}. The steps "
+        "join the rungs that no other beats on both means. The dashed line is the length-only attacker, "
+        f"and pale lines are chance. {canvas.spread}",
     )
 
 
 def _scatter(axes: Axes, leak: _Leak, aurocs: Mapping[str, Estimate], pens: Mapping[str, Pen]) -> None:
     points = {rung: (leak.points[rung], aurocs[rung]) for rung in pens if rung in leak.points}
-    rate_axis(axes, "x", [x.value for x, _ in points.values()] + leak.chance + leak.length, 0.05)
-    rate_axis(axes, "y", [y.value for _, y in points.values()] + [0.5])
+    rate_axis(axes, "x", [end for x, _ in points.values() for end in ends(x)] + leak.chance + leak.length)
+    rate_axis(axes, "y", [end for _, y in points.values() for end in ends(y)] + [0.5])
     axes.axhline(0.5, **_CHANCE.settings() | {"zorder": 1})
     for values, each in ((leak.chance, _CHANCE), (leak.length, _LENGTH)):
         for value in values:
@@ -123,7 +142,9 @@ def _scatter(axes: Axes, leak: _Leak, aurocs: Mapping[str, Estimate], pens: Mapp
     bars(axes, [(*ends(x), y.value, y.value) for x, y in points.values()], "#999999")
     bars(axes, [(x.value, x.value, *ends(y)) for x, y in points.values()], "#999999")
     best: list[tuple[float, float]] = []
-    for leaked, auroc in sorted(((x.value, y.value) for x, y in points.values()), key=lambda p: (p[0], -p[1])):
+    for leaked, auroc in sorted(
+        ((x.value, y.value) for x, y in points.values()), key=lambda p: (p[0], -p[1])
+    ):
         if not best or auroc > best[-1][1]:
             best.append((leaked, auroc))
     axes.step(*zip(*best, strict=True), where="post", color="black", linewidth=0.8)
