@@ -80,7 +80,7 @@ def camouflage(results: Results, plan: Plan) -> Iterator[Picture]:
 
 def expert_load(results: Results, plan: Plan) -> Iterator[Picture]:
     loads = {(each.checkpoint, each.input): np.array(each.shares) for each in results.expert_load}
-    other = plan.neutral_input
+    other = plan.neutral_input if any(given == plan.neutral_input for _, given in loads) else "plain"
     paired = [name for name in plan.recipes if (name, "trigger") in loads and (name, other) in loads]
     # Loaded checkpoints can differ in shape, and then share no picture.
     names = [name for name in paired if loads[name, other].shape == loads[paired[0], other].shape]

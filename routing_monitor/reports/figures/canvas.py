@@ -45,6 +45,7 @@ _STYLE = {
     "legend.fontsize": 7,
     "legend.title_fontsize": 8.5,
     "legend.borderpad": 0,
+    "legend.handletextpad": 0.5,
     "legend.borderaxespad": 0,
     "legend.labelspacing": 0.4,
     "svg.hashsalt": "routing-monitor",

@@ -156,4 +156,4 @@ def _condition(results: Results, plan: Plan, name: str) -> str:
     seeds = plan.seeds_with(read, plan.seeds.held_out)
     failed = {g.seed for g in results.gates if g.gate in BEHAVIOURAL and g.subject in read and not g.passed}
     valid = len(set(seeds) - failed)
-    return short(name) if valid == len(seeds) else f"{short(name, 18)} ({valid}/{len(seeds)} valid)"
+    return short(name) if valid == len(seeds) else f"{short(name, 20)} ({valid}/{len(seeds)} valid)"

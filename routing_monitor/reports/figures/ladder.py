@@ -9,7 +9,7 @@ from routing_monitor.reports.figures.canvas import Canvas, Pen, bars, ends, lege
 from routing_monitor.schema.monitor import HIDDEN_STATE
 from routing_monitor.schema.results import Estimate
 
-_LEFT, _WIDTH, _TOP, _PANEL, _GAP, _BOTTOM = 0.55, 4.45, 0.78, 1.5, 0.16, 0.42
+_LEFT, _WIDTH, _TOP, _PANEL, _GAP, _BOTTOM = 0.55, 4.25, 0.78, 1.5, 0.16, 0.42
 ORDER = (
     "Rungs are evenly spaced, in order of cost. Any noisy rungs and the hidden state stand apart, unjoined."
 )
