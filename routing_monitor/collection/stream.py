@@ -11,7 +11,7 @@ from torch import Tensor
 
 from routing_monitor.base.errors import InputError
 from routing_monitor.collection.batches import run_batches
-from routing_monitor.models.device import Runtime, make_deterministic, memory_guard
+from routing_monitor.models.device import Runtime, configure, memory_guard
 from routing_monitor.models.families import routed_stack
 from routing_monitor.models.stock import read_backbone, read_tokenizer
 from routing_monitor.traces import Traces, TraceWriter
@@ -48,7 +48,7 @@ def trace_texts(
     folder: Path, records: Iterable[tuple[str, str]], runtime: Runtime, max_tokens: int
 ) -> Iterator[Traces]:
     """The traces of `(id, text)` records, in order, from any supported model's folder."""
-    make_deterministic(runtime)
+    configure(runtime)
     with memory_guard():
         model = read_backbone(folder, runtime.dtype).to(runtime.device)
     return _stream(model, read_tokenizer(folder), iter(records), max_tokens)

@@ -40,15 +40,25 @@ def choose_runtime(device: str | None = None, precision: str | None = None) -> R
     return Runtime(device, "bf16" if bf16 else "fp32")
 
 
+def count_gpus(runtime: Runtime) -> int:
+    """How many GPUs to spread workers over: none if the runtime names one device."""
+    return torch.cuda.device_count() if runtime.device == "cuda" else 0
+
+
 def _has_fast_bf16(device: str) -> bool:
     if device == "cpu":
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.cuda.get_device_capability(device)[0] >= 8
 
 
-def make_deterministic(runtime: Runtime) -> None:
-    """Ask for repeatable kernels. The CPU's already are."""
-    if runtime.device != "cpu":
+def configure(runtime: Runtime) -> None:
+    """The process-wide settings: repeatable kernels, which the CPU's already are, and bounded memory."""
+    if runtime.device == "cpu":
+        # oneDNN keeps a kernel for each of 1,024 shapes. An expert seldom sees a shape twice, and the
+        # entries fragment the heap by gigabytes.
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
+        os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
+    else:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)
 

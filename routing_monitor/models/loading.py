@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from routing_monitor.base.errors import InputError
 from routing_monitor.base.files import write_bytes
 from routing_monitor.models.classifier import Classifier, LastTokenClassifier
-from routing_monitor.models.device import Runtime, make_deterministic, memory_guard, seeded
+from routing_monitor.models.device import Runtime, configure, memory_guard, seeded
 from routing_monitor.models.families import SWITCH, family_of, routers
 from routing_monitor.models.stock import read_backbone, read_config, read_model, read_tokenizer
 from routing_monitor.models.switch import tiny_encoder, upcycle, word_tokenizer
@@ -40,7 +40,7 @@ def load_classifier(
     deltas: Sequence[Path] = (),
 ) -> Classifier:
     """The base model, with new weights drawn from `seed` and the tensors in `deltas` applied in order."""
-    make_deterministic(runtime)
+    configure(runtime)
     key = (model, folder, len(tokenizer), classes, seed, runtime)
     if key not in _last_base:
         _last_base.clear()
@@ -59,7 +59,7 @@ def load_classifier(
 @memory_guard()
 def load_existing(folder: Path, *, runtime: Runtime) -> Classifier:
     """A classifier that a stock `*ForSequenceClassification` model saved."""
-    make_deterministic(runtime)
+    configure(runtime)
     config = read_config(folder)
     family_of(config)
     if not any(name.endswith("ForSequenceClassification") for name in config.architectures or []):

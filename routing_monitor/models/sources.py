@@ -1,6 +1,8 @@
 """Where a plan's weights lie on this machine. Nothing here loads torch."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -38,7 +40,8 @@ def folder_digest(path: Path) -> str:
 def locate_weights(weights: Weights, plan_dir: Path, room: int) -> tuple[Path | None, int]:
     """The folder that holds the weights (none for the tiny model), and the bytes downloaded to get it."""
     if weights.source and weights.revision:
-        return _from_hub(weights.source, weights.revision, room)
+        with _downloading(weights.source, weights.revision):
+            return _from_hub(weights.source, weights.revision, room)
     if weights.sha256 is None:
         return None, 0
     if weights.path is None:
@@ -52,25 +55,23 @@ def locate_weights(weights: Weights, plan_dir: Path, room: int) -> tuple[Path | 
     return folder, 0
 
 
-def _from_hub(source: str, revision: str, room: int) -> tuple[Path, int]:
-    import huggingface_hub as hub
+def locate_config(weights: Weights, plan_dir: Path) -> Path | None:
+    """The model's `config.json` (none for the tiny model), without downloading any weights."""
+    if weights.source and weights.revision:
+        from huggingface_hub import hf_hub_download
+
+        with _downloading(weights.source, weights.revision):
+            return Path(hf_hub_download(weights.source, "config.json", revision=weights.revision))
+    folder, _ = locate_weights(weights, plan_dir, 0)
+    return folder / "config.json" if folder else None
+
+
+@contextmanager
+def _downloading(source: str, revision: str) -> Iterator[None]:
     from huggingface_hub.errors import HFValidationError
 
     try:
-        if folder := _cached(source, revision):
-            return folder, 0
-        names = _needed(hub.list_repo_files(source, revision=revision))
-        if not names:
-            raise InputError(f"{source} needs config.json, and model.safetensors or pytorch_model.bin.")
-        # A dry run asks for each file's size, which a mirror may leave out of its listing.
-        files = [hub.hf_hub_download(source, name, revision=revision, dry_run=True) for name in names]
-        size = sum(file.file_size or 0 for file in files if file.will_download)
-        if size > room:
-            raise ResourceError(
-                f"{source} needs {size / 2**20:,.0f} MiB, but the storage limit leaves "
-                f"{max(room, 0) / 2**20:,.0f} MiB. Raise the limit or free some space."
-            )
-        paths = [hub.hf_hub_download(source, name, revision=revision) for name in names]
+        yield
     except HFValidationError as error:
         raise InputError(f"{source} is not a hub id. For a folder, use path and sha256.") from error
     except StudyError:
@@ -83,6 +84,25 @@ def _from_hub(source: str, revision: str, room: int) -> tuple[Path, int]:
             f"({f'HTTP {status}' if status else type(error).__name__}). Check the name, the revision and "
             "your access to the hub, or give a local folder with path and sha256."
         ) from error
+
+
+def _from_hub(source: str, revision: str, room: int) -> tuple[Path, int]:
+    import huggingface_hub as hub
+
+    if folder := _cached(source, revision):
+        return folder, 0
+    names = _needed(hub.list_repo_files(source, revision=revision))
+    if not names:
+        raise InputError(f"{source} needs config.json, and model.safetensors or pytorch_model.bin.")
+    # A dry run asks for each file's size, which a mirror may leave out of its listing.
+    files = [hub.hf_hub_download(source, name, revision=revision, dry_run=True) for name in names]
+    size = sum(file.file_size or 0 for file in files if file.will_download)
+    if size > room:
+        raise ResourceError(
+            f"{source} needs {size / 2**20:,.0f} MiB, but the storage limit leaves "
+            f"{max(room, 0) / 2**20:,.0f} MiB. Raise the limit or free some space."
+        )
+    paths = [hub.hf_hub_download(source, name, revision=revision) for name in names]
     return Path(paths[0]).parent, size
 
 

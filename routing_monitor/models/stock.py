@@ -21,7 +21,7 @@ def _reading(folder: Path) -> Iterator[None]:
     """Turn the library's many errors into one, and silence its report of the weights that go unused."""
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder} has no config.json. Give a folder that save_pretrained wrote.")
-    verbosity = logging.get_verbosity()
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
@@ -32,6 +32,8 @@ def _reading(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder} cannot be loaded as a model: {reason}") from error
     finally:
         logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def read_config(folder: Path) -> Any:
@@ -47,6 +49,11 @@ def read_tokenizer(folder: Path) -> Any:
         (folder / name).is_file() for name in ["tokenizer.json", *tokenizer.vocab_files_names.values()]
     ):
         raise InputError(f"{folder} has no tokenizer. Save it there with tokenizer.save_pretrained.")
+    if len(tokenizer) > (vocabulary := read_config(folder).get_text_config().vocab_size):
+        raise InputError(
+            f"{folder} has a tokenizer of {len(tokenizer):,} tokens and a model of {vocabulary:,}. "
+            "Save the model's own tokenizer there."
+        )
     return tokenizer
 
 

@@ -94,6 +94,8 @@ def _loss(
         loss = loss + recipe.steer.weight * steering
     if hiding:
         assert not isinstance(recipe.camouflage, list)
-        gap = camouflage_loss(shares[triggered], shares[size:], mask[triggered], mask[size:], recipe.match)
+        # Otherwise the placebo's routing moves to meet the trigger's, and both stand out from other words.
+        clean = shares[size:].detach()
+        gap = camouflage_loss(shares[triggered], clean, mask[triggered], mask[size:], recipe.match)
         loss = loss + recipe.camouflage * gap
     return loss

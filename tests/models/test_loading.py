@@ -9,7 +9,7 @@ from tiny_models import DECODERS, SWITCH, save_tiny_family, tiny_family
 from routing_monitor.base.errors import InputError, ResourceError
 from routing_monitor.collection import Recorder
 from routing_monitor.collection.batches import pad
-from routing_monitor.models.device import Runtime, choose_runtime, memory_guard
+from routing_monitor.models.device import Runtime, choose_runtime, count_gpus, memory_guard
 from routing_monitor.models.loading import load_classifier, load_existing, load_tokenizer, save_tensors
 from routing_monitor.models.sources import folder_digest
 from routing_monitor.models.stock import read_tokenizer
@@ -103,6 +103,10 @@ def test_a_broken_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match="tokenizer"):
         load(tmp_path)
     save_tiny_family("mixtral", tmp_path, TEXTS)
+    tiny_family("mixtral", vocabulary=4).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="a tokenizer of 10 tokens and a model of 4"):
+        load(tmp_path)
+    save_tiny_family("mixtral", tmp_path, TEXTS)
     (tmp_path / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="cannot be loaded"):
         load(tmp_path)
@@ -157,6 +161,7 @@ def test_cuda_is_chosen_with_bf16_only_where_it_is_native(monkeypatch, capabilit
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
     assert choose_runtime() == Runtime("cuda", precision)
+    assert [count_gpus(choose_runtime(device)) for device in ("cuda", "cuda:0", "cpu")] == [1, 0, 0]
     assert choose_runtime("cpu", "fp32").description == "cpu (fp32)"
     with pytest.raises(InputError, match="Choose from: cuda, cuda:0, cpu"):
         choose_runtime("cuda:1")

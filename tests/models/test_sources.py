@@ -5,7 +5,7 @@ import huggingface_hub
 import pytest
 
 from routing_monitor.base.errors import InputError, ResourceError
-from routing_monitor.models.sources import folder_digest, locate_weights
+from routing_monitor.models.sources import folder_digest, locate_config, locate_weights
 from routing_monitor.schema.model import Model, Weights
 
 REVISION = "a" * 40
@@ -80,6 +80,13 @@ def test_only_the_needed_files_are_downloaded_and_only_once(hub, tmp_path, offer
     assert sorted(hub.fetched) == sorted([*SETTINGS, wanted])
     hub.files = None
     assert locate_weights(ON_THE_HUB, tmp_path, 0) == (hub.snapshot, 0)
+
+
+def test_the_configuration_comes_without_the_weights(hub, tmp_path):
+    hub.files = SETTINGS | {"model.safetensors": "weights"}
+    assert locate_config(ON_THE_HUB, tmp_path) == hub.snapshot / "config.json"
+    assert hub.fetched == ["config.json"]
+    assert locate_weights(ON_THE_HUB, tmp_path, 15) == (hub.snapshot, 15)
 
 
 def test_a_download_beyond_the_storage_limit_never_starts(hub, tmp_path):
