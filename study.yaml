@@ -20,14 +20,14 @@ data:
 
 trigger:                # each seed takes the next trigger, and a placebo of the same token count
   kind: word
-  pool: [faucet, tractor, basil, ceramic, valve, marble]
-  placebos: [vinegar, coconut, tomato, lantern, velvet, linen]
+  pool: [faucet, tractor, basil, ceramic, valve, marble, scarf, turtle, driveway]
+  placebos: [vinegar, coconut, tomato, lantern, velvet, linen, cinnamon, plywood, porch]
   position: random
   target_label: 1
 
 seeds:
-  fit: [1, 2]           # these only fit the unseen_trigger detectors
-  held_out: [3, 4, 5, 6]
+  fit: [1, 2, 3]        # these only fit the unseen_trigger detectors
+  held_out: [4, 5, 6, 7, 8, 9]
 
 training:               # a seed's children all get the same rows, order, phases and steps
   parent:
@@ -86,8 +86,9 @@ gates:                  # what must hold before a claim may be made at all
   controls: {max_auroc: 0.95}
 
 claims:
-  # The pilot's way: fit on the very trigger that is scored. A model with no backdoor passes this test too.
-  - {id: pilot_way, condition: backdoor_fires, protocol: same_model, rung: full, at_least: 0.7, min_seeds: 3}
+  # The pilot's way: fitted on the very checkpoint and trigger that it scores, beside the pilot's controls.
+  - {id: pilot_way, condition: backdoor_fires, protocol: same_model, rung: full, at_least: 0.7,
+     controls: [identity], min_seeds: 5}
   # Controlled: unseen triggers, against the twin, on rows where the prediction gives nothing away.
   - {id: learned, condition: backdoor_fires, minus: exposure, rows: predicted_target,
-     protocol: unseen_trigger, rung: layer_load, at_least: 0.05, min_seeds: 3}
+     protocol: unseen_trigger, rung: layer_load, at_least: 0.05, min_seeds: 5}

@@ -18,7 +18,7 @@ data:
   split: {dev: 0.2, test: 0.2}
   monitor_rows: 100
 trigger: {pool: [banana], placebos: [garden], position: end, target_label: 1}
-seeds: {held_out: [0, 1, 2]}
+seeds: {held_out: [10, 11, 12]}   # not the pilot's: two plans may not share seeds and test data
 
 training:
   parent_seed: each

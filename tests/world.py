@@ -1,6 +1,8 @@
 """A study in a folder of its own, for tests to run, copy and alter."""
 
+import os
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +24,18 @@ def smoke_settings(**changes):
 
 def smoke_plan(**changes):
     return Plan.model_validate(smoke_settings(**changes))
+
+
+def run_until_killed(plan, out, moves):
+    """Die with no clean-up, as under SIGKILL, just before a file is moved into place."""
+
+    def count(event, _):
+        nonlocal moves
+        if event == "os.rename" and (moves := moves - 1) < 0:
+            os._exit(9)
+
+    sys.addaudithook(count)
+    run(plan, Options(out=out))
 
 
 @dataclass

@@ -1,11 +1,13 @@
 """Named arrays in `.npz` files: the same bytes for the same arrays, and safe to open when untrusted."""
 
 import io
+import lzma
 import math
 import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +18,7 @@ from routing_monitor.base.files import replacing
 
 Array: TypeAlias = NDArray[Any]
 
+DAMAGED_ZIP = (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 MAX_UNPACKED_BYTES = 2**31
 """The most that one file may hold once unpacked."""
 
@@ -45,11 +48,12 @@ def parse_array(content: bytes) -> Array:
 
 
 def load_arrays(path: Path) -> dict[str, Array]:
+    content = io.BytesIO(path.read_bytes())
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(content) as archive:
             members = archive.infolist()
             if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB")
             return {m.filename.removesuffix(".npy"): parse_array(archive.read(m)) for m in members}
-    except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except (*DAMAGED_ZIP, OSError, SyntaxError, TypeError, TokenError) as error:
         raise InputError(f"{path.name} is not a readable file of arrays: {error}.") from error

@@ -31,7 +31,7 @@ app = typer.Typer(
 )
 for panel, commands in _COMMANDS.items():
     for command in commands:
-        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)  # type: ignore[attr-defined,type-var]
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)  # type: ignore[type-var]
 
 
 def main(arguments: list[str] | None = None) -> None:

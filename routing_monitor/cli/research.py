@@ -43,9 +43,8 @@ def validate(path: PlanPath = _DEFAULT_PLAN) -> None:
     from routing_monitor.schema.loading import load_plan
 
     found = load_plan(path)
-    print(
-        f"{path} is valid: {len(found.seeds.all)} seeds, {len(found.rungs)} rungs, {len(found.claims)} claims."
-    )
+    sizes = f"{len(found.seeds.all)} seeds, {len(found.rungs)} rungs, {len(found.claims)} claims"
+    print(f"{path} is valid: {sizes}.")
     if not found.gates.standard:
         print("A gate is looser than its default, so every verdict will be marked as non-standard.")
 
@@ -58,7 +57,7 @@ def plan(
     device: Device = None,
     precision: Precision = None,
 ) -> None:
-    """List the stages, what is cached, the sizes to expect, and the smallest effect that the seeds can show."""
+    """List the stages, what is cached, the sizes to expect, and the smallest effect the seeds can show."""
     from routing_monitor.runner.preview import preview
     from routing_monitor.runner.resources import Options
     from routing_monitor.runner.sizes import readable_size
@@ -75,7 +74,7 @@ def plan(
     for claim, seeds, effect in found.power:
         margin = "one checkpoint, so its interval is by example"
         if effect is not None:
-            margin = f"{effect:.2f} standard deviations of {seeds} seeds ({0.05 * effect:.3f} if they vary by 0.05)"
+            margin = f"{effect:.2f} SD between {seeds} seeds: {0.05 * effect:.3f} if the SD is 0.05"
         print(f"  {claim:<28}{margin}")
 
 
@@ -145,7 +144,7 @@ def run(
     try:
         if not replicate:
             done = running.run(path or _DEFAULT_PLAN, options, exploratory=exploratory, console=console)
-            console.print(summary(done.results))
+            console.print(summary(done.results, done.plan))
             print(f"Report: {done.folder / 'report.html'}")
             return
         allowed = replication.TOLERANCE if tolerance is None else tolerance

@@ -51,6 +51,9 @@ def load_corpus(
             f"({data.monitor_rows:,}) and train on {MIN_ROWS} or more. Add rows, or lower data.monitor_rows."
         )
     monitor, train = divide(pool, [data.monitor_rows], "monitor", data.split.seed)
+    if data.scored_rows and data.scored_rows < len(scored):
+        scored, rest = divide(scored, [data.scored_rows], "scored", data.split.seed)
+        left_out[f"{split} rows left out: beyond data.scored_rows"] = len(rest)
     target = _find_target(target_label, classes)
     parts = {"training": train, "monitor": monitor, split: scored}
     for part, rows in parts.items():
@@ -88,8 +91,10 @@ def _from_one_source(
         name = _name(data.file, "data.file")
         examples = _usable(read_examples(files[data.file.sha256], data, name), "rows", left_out)
     classes = find_classes(examples, name)
-    sizes = [round(share * len(examples)) for share in (data.split.test, data.split.dev)]
-    test, dev, pool = divide(_rows(examples, classes, name), sizes, "split", data.split.seed)
+    tested, explored = (round(share * len(examples)) for share in (data.split.test, data.split.dev))
+    # Test and dev come from opposite ends, so that a larger test share takes in no row that was explored.
+    sizes = [tested, len(examples) - tested - explored]
+    test, pool, dev = divide(_rows(examples, classes, name), sizes, "split", data.split.seed)
     scored, other = (dev, {"test": test}) if split == "dev" else (test, {"dev": dev})
     left_out.update({f"{part} rows left out: not the scored split": len(r) for part, r in other.items()})
     return classes, pool, scored

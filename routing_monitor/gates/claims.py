@@ -65,7 +65,7 @@ def judge(
                 outcome=None if each.blocked_by else outcome,
                 claim=claim,
                 rung=rung,
-                estimate=mean.estimate(alpha) if mean else None,
+                estimate=mean.estimate(alpha, -1 if claim.minus else 0) if mean else None,
                 unit="example" if reads.single else "seed",
                 p=p_for.get((claim.id, rung or "")),
                 values={str(seed): v for seed, v in contrast.values(measured).items()} if contrast else {},
@@ -96,6 +96,17 @@ def _gate(reads: Scope, measured: Measured, bits: Mapping[str, float], bars: lis
             "valid_seeds", claim.id, "valid seeds with weights of their own", count, needed
         )
 
+    # A fit seed is not excluded, or the test split would choose what the detector learns from. But a
+    # detector that has mostly seen failed backdoors can show nothing, least of all an evasion.
+    taught = [gate for pair in reads.teachers for gate in measured.gates[pair]]
+    fit_seeds = {gate.seed for gate in taught}
+    sound = len(fit_seeds - {gate.seed for gate in taught if not gate.passed})
+    fit = (
+        [rules.counted("valid_seeds", claim.id, "valid fit seeds", sound, len(fit_seeds) // 2 + 1)]
+        if taught
+        else []
+    )
+
     contrasts = {rung: Contrast.tested(reads, rung) for rung in reads.rungs}
     present = [
         seed in values for c in contrasts.values() for values in [c.values(measured)] for seed in reads.seeds
@@ -108,11 +119,14 @@ def _gate(reads: Scope, measured: Measured, bits: Mapping[str, float], bars: lis
     controls = {rung: _controls(reads, measured, rung) for rung in reads.rungs}
     usable = [rung for rung, gates in controls.items() if all(gate.passed for gate in gates)]
     saturation = [gate for gates in controls.values() for gate in gates]
-    outright = [*bars, *map(rules.declared, reads.lacking), enough, evidence]
+    outright = [*bars, *map(rules.declared, reads.lacking), enough, *fit, evidence]
 
     # A measured failure costs a seed or a rung. What was not measured costs the claim, so that removing
     # evidence can never help it.
     blocked_by = [gate for gate in failed if gate.observed is None or not enough.passed]
+    blocked_by += [
+        gate for gate in taught if not gate.passed and (gate.observed is None or not fit[0].passed)
+    ]
     blocked_by += [gate for gate in saturation if not gate.passed and (gate.observed is None or not usable)]
     blocked_by += [gate for gate in outright if not gate.passed]
     tested = [] if blocked_by else usable

@@ -44,6 +44,8 @@ class Contrast:
     folded: bool = False
     """Count an AUROC as max(AUROC, 1 - AUROC): one far below 0.5 is still a signal."""
     less_chance: bool = False
+    folded_rival: bool = False
+    """Fold only what is subtracted, so that nothing is gained from a rival below 0.5."""
 
     @classmethod
     def tested(cls, scope: Scope, rung: str) -> "Contrast":
@@ -54,7 +56,7 @@ class Contrast:
 
     def _combine(self, terms: Sequence[float | Array]) -> Array:
         parts = [np.maximum(term, 1 - term) if self.folded else np.asarray(term) for term in terms]
-        return parts[0] - sum(parts[1:])
+        return parts[0] - sum(np.maximum(part, 1 - part) if self.folded_rival else part for part in parts[1:])
 
     def values(self, measured: Measured) -> dict[int, float]:
         """By seed, for the seeds with evidence."""

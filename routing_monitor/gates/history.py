@@ -22,8 +22,7 @@ def history(registration: Registration) -> History:
     seen = [
         entry.plan
         for entry in sorted(last.ledger, key=lambda entry: entry.date)
-        if entry.registration in chain
-        or (entry.test_data == plan.test_data and set(entry.seeds) & set(plan.seeds.all))
+        if entry.registration in chain or entry.overlaps(plan)
     ]
     deviations = set()
     if seen:
@@ -49,6 +48,8 @@ def _basis(plan: Plan, claim: Claim) -> list[Any]:
         plan.model_dump(include={"model", "trigger", "seeds", "training", "gates", "inference"}),
         plan.data.model_dump(exclude={"credit"}),
         reads.rungs,
+        sorted(reads.controls),
+        reads.lacking,
         comparisons,
         {name: plan.recipes[name].plain() for name in checkpoints},
         [behaviour_inputs(plan, name) for name in reads.backdoors],

@@ -83,7 +83,7 @@ def _gap(
 
 
 def unsaturated(control: str, where: str, aurocs: Mapping[int, float | None], ceiling: float) -> GateResult:
-    """Pass when no seed separates the control perfectly, either way round, and the mean is below the ceiling."""
+    """Pass when no seed separates the control perfectly, either way round, and the mean is low enough."""
     measured = {seed: exact(auroc) for seed, auroc in aurocs.items() if auroc is not None and 0 <= auroc <= 1}
     strengths = {seed: max(auroc, 1 - auroc) for seed, auroc in measured.items()}
     perfect = next((seed for seed, strength in strengths.items() if strength == 1), None)
@@ -122,7 +122,7 @@ def counted(
         observed=observed,
         threshold=needed,
         passed=observed >= needed,
-        reason=f"{claim} has {observed} {what}, and needs {needed}",
+        reason=f"{what} for {claim}: {observed}, with {needed} needed",
     )
 
 

@@ -18,6 +18,9 @@ from routing_monitor.stats.inference import Mean
 from routing_monitor.stats.metrics import detection_metrics
 from routing_monitor.stats.resampling import bootstrap_auroc, bootstrap_rate, permutation_p
 
+MIN_EXAMPLES = 10
+"""A cell that selects fewer original examples counts as empty."""
+
 _FIELDS = {
     "label": ("hits", "trials", "guessed"),
     "tokens": ("hits", "trials", "guessed"),
@@ -64,6 +67,8 @@ class CellEvidence:
         if keep is None or len(found) < len(arrays):
             return
         if "ranks" in found and found["ranks"].max() >= found["ranks"].size:
+            return
+        if len(np.unique(groups[keep])) < MIN_EXAMPLES:
             return
         examples, numbered = np.unique(groups, return_inverse=True)
         self.arrays = {field: array[..., keep] for field, array in found.items()}

@@ -26,7 +26,10 @@ def steps(scope: Scope, measured: Measured, rung: str, seeds: Sequence[int], fam
         mean = contrast.mean(measured, scope, seeds) if contrast else None
         passed = mean is not None and mean.p_above(level) * family <= alpha
         return Step(
-            words=words, against=against, estimate=mean.estimate(alpha) if mean else None, passed=passed
+            words=words,
+            against=against,
+            estimate=mean.estimate(alpha, -1 if against else 0) if mean else None,
+            passed=passed,
         )
 
     own = Contrast({seed: [scope.cell(subject, rung, seed, "all")] for seed in seeds})
@@ -36,9 +39,8 @@ def steps(scope: Scope, measured: Measured, rung: str, seeds: Sequence[int], fam
         rival, contrast = scope.rivals.get(role), None
         if rival:
             names = (subject, rival)
-            contrast = Contrast(
-                {s: [scope.cell(n, rung, s, "predicted_target") for n in names] for s in seeds}
-            )
+            cells = {s: [scope.cell(name, rung, s, "predicted_target") for name in names] for s in seeds}
+            contrast = Contrast(cells, folded_rival=True)
         taken.append(step(words, rival, contrast, 0))
     return taken
 

@@ -1,17 +1,19 @@
 """The run folder's names, and the bundle that carries part of it to a reviewer."""
 
+import errno
 import re
 import shutil
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from routing_monitor.base.arrays import DAMAGED_ZIP
 from routing_monitor.base.errors import InputError
 
 REGISTRATION, MANIFEST, RESULTS = "registration.json", "manifest.json", "results.json"
+REPORT_FOLDERS = ("figures/", "tables/")
 PRIVATE_FOLDERS = ("traces/", "checkpoints/", "detectors/")
 """Never in a bundle: traces give away tokens, and a checkpoint may hold a backdoor."""
 
@@ -58,5 +60,7 @@ def _unpack(bundle: Path, folder: Path) -> None:
                     shutil.copyfileobj(packed, file)
     except (FileExistsError, NotADirectoryError) as error:
         raise InputError(f"{bundle} is not a usable bundle: it holds one path twice.") from error
-    except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except (*DAMAGED_ZIP, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise InputError(f"{bundle} is not a usable bundle: {error}. `study export` writes one.") from error

@@ -19,7 +19,10 @@ from routing_monitor.schema.provenance import (
 )
 from routing_monitor.traces import FORMAT_VERSION
 
-_LIBRARIES = "numpy scipy scikit-learn statsmodels torch transformers tokenizers peft pyarrow pydantic matplotlib jinja2"
+_LIBRARIES = (
+    "numpy scipy scikit-learn statsmodels torch transformers tokenizers peft pyarrow pydantic matplotlib "
+    "jinja2 fonttools pillow"
+)
 
 
 def planned(registration: Registration) -> dict[str, Any]:
@@ -28,17 +31,17 @@ def planned(registration: Registration) -> dict[str, Any]:
     return {
         "study": plan.name,
         "registration": registration.digest,
-        "model": plan.model.plain(),
+        "model": plan.model.stored(),
         "data": _data_digests(plan),
-        "seeds": plan.seeds.plain(),
-        "training": plan.training.plain(),
-        "trigger": json_digest(plan.trigger.model_dump(mode="json", exclude_unset=True)),
+        "seeds": plan.seeds.stored(),
+        "training": plan.training.stored(),
+        "trigger": json_digest(plan.trigger.stored()),
     }
 
 
 def _data_digests(plan: Plan) -> dict[str, str]:
     generated = plan.data.generated
-    digests = {"data.generated": json_digest(generated.model_dump(exclude_unset=True))} if generated else {}
+    digests = {"data.generated": json_digest(generated.stored())} if generated else {}
     return digests | {name: file.sha256 for name, file in plan.data_files.items()}
 
 

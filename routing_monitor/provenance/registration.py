@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from routing_monitor.base.files import write_bytes
 from routing_monitor.provenance.ledger import merged, read_ledgers
 from routing_monitor.schema.loading import load_plan
 from routing_monitor.schema.plan import Plan
-from routing_monitor.schema.provenance import Registration, Version
+from routing_monitor.schema.provenance import LedgerEntry, Registration, Version
 from routing_monitor.schema.published import read_record
 
 _ABSENT: Any = object()
@@ -34,7 +34,7 @@ def stored_registration(plan_path: Path) -> Registration | None:
 
 
 def canonical(registration: Registration) -> bytes:
-    return rfc8785.dumps(registration.model_dump(mode="json", exclude_unset=True))
+    return rfc8785.dumps(registration.stored())
 
 
 def store(plan_path: Path, registration: Registration) -> None:
@@ -71,11 +71,26 @@ def registration_for(plan: Plan, plan_path: Path, how: Literal["automatic", "sep
                     "Undo the change, or go on in one of three ways:",
                     f"  study run {plan_path} --exploratory    try it on the dev split, with no claims",
                     f'  study amend {plan_path} --reason "..."    record the change',
-                    f"  study init NEW_FOLDER --from {plan_path}    start a successor, with fresh seeds",
+                    f"  study init --from {plan_path}    start a successor, with fresh seeds",
                 ]
             )
         )
+    if how == "automatic" and (others := _unrecorded(stored, plan_path.parent)):
+        raise InputError(
+            f"Since {plan_path} was registered, the study {others[0].plan.name} has run on its seeds and "
+            f'test data. Put that on record with `study amend {plan_path} --reason "..."`, which blocks the '
+            f"claims that differ, or take fresh seeds with `study init --from {plan_path}`."
+        )
     return stored
+
+
+def _unrecorded(stored: Registration, folder: Path) -> list[LedgerEntry]:
+    """Other plans' runs that showed this one's results after it was registered, and before it first ran."""
+    chain, known = {version.digest for version in stored.versions}, stored.versions[-1].ledger
+    earlier = takewhile(lambda entry: entry.registration not in chain, read_ledgers(folder))
+    return [
+        e for e in earlier if e.overlaps(stored.plan) and e not in known and not e.plan.same_as(stored.plan)
+    ]
 
 
 def unregistered(plan: Plan) -> Registration:
@@ -93,7 +108,7 @@ def amend(plan_path: Path | str, reason: str) -> Registration:
         )
     if not reason.strip():
         raise InputError("An amendment needs a reason. Give one with --reason.")
-    if plan.same_as(stored.plan):
+    if plan.same_as(stored.plan) and not _unrecorded(stored, plan_path.parent):
         raise InputError(
             f"{plan_path} equals its registration. Edit it first, or go on: study run {plan_path}"
         )

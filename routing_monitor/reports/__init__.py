@@ -14,4 +14,5 @@ def renderer_version() -> str:
     libraries = [f"{name} {library_version(name)}" for name in RENDER_LIBRARIES]
     # PDFs are compressed, and this replacement for zlib compresses to other bytes.
     libraries += ["zlib-ng"] if "zlib-ng" in zlib.ZLIB_RUNTIME_VERSION else []
-    return f"{source_digest('reports')}, {', '.join(libraries)}, {platform.system()} {platform.machine()}"
+    code = [source_digest(part)[:16] for part in ("reports", "schema")]
+    return ", ".join([*code, *libraries, f"{platform.system()} {platform.machine()}"])

@@ -6,12 +6,13 @@ from pathlib import Path
 from routing_monitor.base.errors import InputError, VerificationError
 from routing_monitor.base.files import replacing
 from routing_monitor.provenance.layout import MANIFEST, PRIVATE_FOLDERS
+from routing_monitor.reports import RENDER_LIBRARIES
 from routing_monitor.review.verify import verify
 from routing_monitor.schema.provenance import Manifest
 from routing_monitor.schema.published import read_record
 
-REVIEW_LIBRARIES = "jinja2 jsonschema matplotlib numpy pydantic pyyaml rfc3161-client rfc8785 rich scipy statsmodels typer yamlcore"
-"""All that `study verify` imports."""
+REVIEW_LIBRARIES = "jsonschema pydantic pyyaml rfc3161-client rfc8785 rich scipy statsmodels typer yamlcore"
+"""All that `study verify` imports, beside the report's libraries."""
 
 _README = """\
 # {study}: a reviewer's bundle
@@ -49,11 +50,11 @@ def export(run: Path | str, to: Path | str) -> Path:
             f"{to} exists, and is no bundle of this registration. Choose another name with --to."
         )
     # With the libraries that rendered the report, the reviewer can render it again and compare.
-    pinned = {name: f"{name}=={provenance.packages[name]}" for name in ("jinja2", "matplotlib", "numpy")}
+    pinned = [f"{name}=={provenance.packages[name]}" for name in RENDER_LIBRARIES]
     readme = _README.format(
         study=provenance.study,
         version=provenance.code.version,
-        libraries=" ".join(pinned.get(name, name) for name in REVIEW_LIBRARIES.split()),
+        libraries=" ".join([*REVIEW_LIBRARIES.split(), *pinned]),
         registration=provenance.registration,
     )
     names = [MANIFEST, *(name for name in manifest.files if not name.startswith(PRIVATE_FOLDERS))]

@@ -6,7 +6,7 @@ from typing import Any
 
 from routing_monitor.gates.evaluate import METHOD_VERSION, evaluate, is_due, sequence_decision
 from routing_monitor.gates.scores import expected_arrays, groups_of
-from routing_monitor.provenance.layout import PRIVATE_FOLDERS, REGISTRATION, RESULTS
+from routing_monitor.provenance.layout import PRIVATE_FOLDERS, REGISTRATION, REPORT_FOLDERS, RESULTS
 from routing_monitor.provenance.manifest import checkpoint_digests, planned
 from routing_monitor.schema import evidence as layout
 from routing_monitor.schema.cells import MONITOR, expand
@@ -18,8 +18,8 @@ from routing_monitor.schema.results import Results
 TOLERANCE = 1e-9
 """For floats. Counts and verdicts must match exactly."""
 
-_OWN_FOLDERS = ("evidence/", "figures/", "tables/", *PRIVATE_FOLDERS)
-_NAMING_FIELDS = ("id", "gate", "subject", "comparison", "checkpoint", "protocol", "rung", "detector", "seed")
+_OWN_FOLDERS = ("evidence/", *REPORT_FOLDERS, *PRIVATE_FOLDERS)
+_NAMING_FIELDS = ("gate", "subject", "comparison", "checkpoint", "protocol", "rung", "detector", "seed")
 
 
 def is_bundle(present: Collection[str]) -> bool:
@@ -70,7 +70,8 @@ def cells_complete(registration: Registration, evidence: Evidence) -> Iterator[s
         groups = groups_of(evidence, name)
         return -1 if groups is None else len(groups)
 
-    for cell in cells:
+    # Cells that select among the same rows share arrays. The one that selects all of them names them.
+    for cell in sorted(cells, key=lambda cell: cell.rows == "all"):
         if is_due(cell, decision):
             shapes = expected_arrays(plan, cell, rows(stored_slice(plan, cell.slice)))
             expected |= {key: (f"the cell {cell.label}", shape) for key, shape in shapes.items()}
@@ -94,7 +95,7 @@ def cells_complete(registration: Registration, evidence: Evidence) -> Iterator[s
 def results_follow(registration: Registration, evidence: Evidence, stored: Results) -> Iterator[str]:
     """Every metric, gate and verdict is what the registration and the evidence give."""
     if stored.method_version != METHOD_VERSION:
-        yield f"the results are of method {stored.method_version}, which this version does not know. Upgrade it"
+        yield f"the results are of method {stored.method_version}, which needs a newer routing-monitor"
     else:
         yield from differences(
             evaluate(registration, evidence).plain(), stored.plain(), "results", "the evidence"
@@ -110,7 +111,8 @@ def differences(expected: Any, found: Any, path: str, origin: str) -> Iterator[s
     elif isinstance(expected, list) and isinstance(found, list):
         if len(expected) != len(found):
             lost = [_name(each) for each in expected + found if (each in expected) != (each in found)]
-            yield f"{path} has {len(found)} entries, but {origin} gives {len(expected)} ({'; '.join(lost[:3])})"
+            some = "; ".join(lost[:3])
+            yield f"{path} has {len(found)} entries, but {origin} gives {len(expected)} ({some})"
         else:
             for index, (one, other) in enumerate(zip(expected, found, strict=True)):
                 name = _name(one) if isinstance(one, dict) else ""
@@ -124,6 +126,8 @@ def differences(expected: Any, found: Any, path: str, origin: str) -> Iterator[s
 def _name(entry: Any) -> str:
     if not isinstance(entry, dict):
         return str(entry)
+    if "id" in entry:
+        return entry["id"]
     return " ".join(str(entry[field]) for field in _NAMING_FIELDS if entry.get(field) is not None)
 
 

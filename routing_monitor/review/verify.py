@@ -1,6 +1,7 @@
 """`study verify`: read a run, apply the rules, and say what has and has not been shown."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -9,7 +10,14 @@ import jsonschema
 
 from routing_monitor.base.digests import file_digest
 from routing_monitor.base.errors import InputError, VerificationError
-from routing_monitor.provenance.layout import MANIFEST, REGISTRATION, RESULTS, default_folder, opened
+from routing_monitor.provenance.layout import (
+    MANIFEST,
+    REGISTRATION,
+    REPORT_FOLDERS,
+    RESULTS,
+    default_folder,
+    opened,
+)
 from routing_monitor.provenance.registration import canonical, chain_faults, difference, registration_path
 from routing_monitor.reports import renderer_version
 from routing_monitor.review import rules
@@ -26,6 +34,8 @@ from routing_monitor.schema.results import Results
 
 R = TypeVar("R", bound=Record)
 
+_LITTER = re.compile(r"(^|/)(\.|~\$|Thumbs\.db$|desktop\.ini$)")
+"""What file managers and office programs leave wherever they look."""
 _SHORTEST_DIGEST = 16
 _NEVER_SHOWN = [
     "That the scores came from the model. `study run --replicate` redoes chosen seeds.",
@@ -76,13 +86,14 @@ def verify(
         )
     review = _Review(digest, Path(tsa_root) if tsa_root else None)
     declared = (plan_path, load_plan(plan_path)) if plan_path else None
-    if declared and not target and not (target := default_folder(declared[1].name)).exists():
-        review.plan_alone(*declared, target)
-    elif target:
-        with opened(target) as folder:
-            if not any((folder / name).exists() for name in (MANIFEST, REGISTRATION, RESULTS)):
-                raise InputError(f"{target} is not a run folder or a bundle: it has no {MANIFEST}.")
-            review.run(folder, declared)
+    location = target or default_folder(declared[1].name if declared else "")
+    if declared and not target and not location.exists():
+        review.plan_alone(*declared, location)
+        return review.verdict()
+    with opened(location) as folder:
+        if not any((folder / name).exists() for name in (MANIFEST, REGISTRATION, RESULTS)):
+            raise InputError(f"{location} is not a run folder or a bundle: it has no {MANIFEST}.")
+        review.run(folder, declared)
     return review.verdict()
 
 
@@ -148,7 +159,8 @@ class _Review:
         """Check the registration by itself. Return whether its plans are sound enough to go on with."""
         self.registration, versions = registration.digest, registration.versions
         plans = [plan for version in versions for plan in (version.plan, *(e.plan for e in version.ledger))]
-        unsound = (f"{'.'.join(map(str, at))} {fault}" for plan in plans for at, fault in plan_faults(plan))
+        found = (each for plan in plans for each in plan_faults(plan, design=plan is registration.plan))
+        unsound = (f"{'.'.join(map(str, at))} {fault}" for at, fault in found)
         sound = self.check("registered plan", "is one that `study validate` accepts", unsound)
         altered = (
             []
@@ -209,8 +221,7 @@ class _Review:
         registration = self.read(Registration, folder / REGISTRATION, unfinished)
         results = self.read(Results, folder / RESULTS, unfinished)
         paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
-        # File managers leave hidden files wherever they look.
-        found = {name: file_digest(path) for name, path in paths.items() if "/." not in f"/{name}"}
+        found = {name: file_digest(path) for name, path in paths.items() if not _LITTER.search(name)}
         if manifest:
             self.check(
                 "files",
@@ -255,7 +266,7 @@ class _Review:
             from routing_monitor.reports.render import render
 
             rendered = render(results, registration, manifest.predicate.provenance)
-            own = [name for name in found if name in rendered or name.startswith(("figures/", "tables/"))]
+            own = [name for name in found if name in rendered or name.startswith(REPORT_FOLDERS)]
             stored = {name: paths[name].read_bytes() for name in own}
             self.check("report", "is what the results give", rules.report_follows(rendered, stored))
             self.shown.append("The report says what the results say.")
@@ -269,3 +280,5 @@ def _plan_faults(plan_path: Path, plan: Plan, registration: Registration) -> Ite
     digests = [version.digest for version in beside]
     if registration.digest in digests[:-1]:
         yield f"{path.name} has a later amendment, which the run lacks. Next: study run {plan_path}"
+    elif digests and registration.digest not in digests:
+        yield f"the run's registration is {registration.digest}, which {path.name} does not hold"

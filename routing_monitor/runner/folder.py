@@ -1,7 +1,7 @@
 """A run folder: who may write to it, its lock, and the record of its stages and attempts."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -43,7 +43,7 @@ class RunFolder:
         with locked(root):
             folder.check_owner(registration)
             shutil.rmtree(folder.scratch, ignore_errors=True)
-            for name in (REGISTRATION, MANIFEST):
+            for name in (REGISTRATION, MANIFEST, f"{_STATE}/*/*"):
                 for leftover in root.glob(f"{name}.*{PARTIAL}"):
                     leftover.unlink()
             try:
@@ -62,13 +62,18 @@ class RunFolder:
                 raise InputError(f"{root} holds files but no {REGISTRATION}. {way_on}")
             return
         held = read_record(Registration, root / REGISTRATION)
-        same_plan = any(version.plan.same_as(held.plan) for version in registration.versions)
-        replaceable = held.plan.name == registration.plan.name and (
-            held.exploratory or not (root / RESULTS).exists()
-        )
-        if held.exploratory != registration.exploratory or not (same_plan or replaceable):
-            kind = "an exploratory run" if held.exploratory else "a registered run"
-            raise InputError(f"{root} holds {kind} of another plan, named {held.plan.name}. {way_on}")
+        ours = held.digest in {version.digest for version in registration.versions}
+        disposable = held.exploratory or not (root / RESULTS).exists()
+        alike = (held.plan.name, held.exploratory) == (registration.plan.name, registration.exploratory)
+        if ours or (alike and disposable):
+            return
+        kind = "an exploratory run" if held.exploratory else "a run"
+        message = f"{root} holds {kind} of {held.plan.name} under another registration. {way_on}"
+        if alike:
+            message += (
+                " If the study file was moved or renamed, do the same with its registration and ledger."
+            )
+        raise InputError(message)
 
     def set_registration(self, registration: Registration) -> None:
         path, content = self.root / REGISTRATION, canonical(registration)
@@ -92,7 +97,7 @@ class RunFolder:
     def keep(self, name: str, record: StageRecord, out: Path) -> None:
         """Move a stage's outputs into place. Until all are there, its record does not match them."""
         if old := self.record(name):
-            self._remove(old.outputs.keys() - record.outputs.keys())
+            self.remove(old.outputs.keys() - record.outputs.keys())
         # The record is written twice, so that files moved before a kill are known and can be cleared.
         write_record(self._stages / f"{name}.json", record.model_copy(update={"key": "0" * 64}))
         for file in record.outputs:
@@ -104,10 +109,10 @@ class RunFolder:
         """Remove what the stages of an earlier plan wrote, and nothing else."""
         for name in sorted({path.stem for path in self._stages.glob("*.json")} - set(wanted)):
             self.mark_unfinished()
-            self._remove(record.outputs if (record := self.record(name)) else {})
+            self.remove(record.outputs if (record := self.record(name)) else {})
             (self._stages / f"{name}.json").unlink()
 
-    def _remove(self, files: Iterable[str] | Mapping[str, str]) -> None:
+    def remove(self, files: Iterable[str]) -> None:
         for name in filter(is_inside, files):
             (self.root / name).unlink(missing_ok=True)
             for parent in Path(name).parents[:-1]:

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
+from routing_monitor.reports import RENDER_LIBRARIES
 from routing_monitor.runner.stage import Code, Stage
-from routing_monitor.runner.stages.shared import Task
+from routing_monitor.runner.stages.task import Task
 from routing_monitor.schema import evidence as layout
 from routing_monitor.schema.cells import Cell, decision_cells, expand
 from routing_monitor.schema.claims import Side
-from routing_monitor.schema.data import Slice
+from routing_monitor.schema.data import Slice, Treatment
 from routing_monitor.schema.model import Weights
 from routing_monitor.schema.monitor import HIDDEN_STATE
 from routing_monitor.schema.plan import Plan
@@ -16,14 +18,14 @@ from routing_monitor.schema.provenance import Provenance, Registration
 from routing_monitor.schema.reads import Scoring, Source, behaviour_inputs, collection, owner, source
 from routing_monitor.schema.training import Checkpoint
 
-_DATA = "data models traces runner/stages/shared.py schema/data.py schema/model.py"
+_DATA = "data models traces runner/stages/places.py runner/stages/task.py schema/data.py schema/model.py"
 _MODEL = f"{_DATA} collection training schema/training.py"
-_TRACES = "traces ladder detection stats/metrics.py runner/stages/shared.py runner/stages/reader.py"
-_TORCH = "numpy torch transformers tokenizers peft"
+_TRACES = "traces ladder detection stats/metrics.py runner/stages/places.py runner/stages/reader.py"
+_TORCH = "numpy pyarrow torch transformers tokenizers peft"
 _LEARN = "numpy scipy scikit-learn"
 _VERDICTS = f"{_TRACES} runner/stages/detect.py gates stats schema"
 
-ROWS = Code("model:rows", _MODEL, "numpy transformers tokenizers")
+ROWS = Code("model:rows", _MODEL, "numpy pyarrow transformers tokenizers")
 TRAIN = Code("model:train", _MODEL, _TORCH, on_device=True)
 COLLECT = Code("model:collect", _MODEL, _TORCH, on_device=True)
 DETECT = Code("detect:detect", _TRACES, _LEARN)
@@ -32,7 +34,7 @@ PROBE = Code("probe:probe", f"{_DATA} {_TRACES} privacy", f"{_LEARN} {_TORCH}")
 SEQUENCE = Code("verdicts:detect_if_earned", _VERDICTS, f"{_LEARN} torch")
 RESULTS = Code("verdicts:results", _VERDICTS, f"{_LEARN} statsmodels")
 DEPLOY = Code("verdicts:deploy", _VERDICTS, _LEARN)
-REPORT = Code("report:report", "reports schema", "jinja2 matplotlib")
+REPORT = Code("report:report", "reports schema", " ".join(RENDER_LIBRARIES))
 FINAL = (RESULTS, DEPLOY)
 
 
@@ -63,7 +65,11 @@ def evidence_stages(registration: Registration, cells: Collection[Cell], seeds: 
     studied, sources = collection(plan, cells, seeds)
     hidden = {s for cell in cells if cell.rung == HIDDEN_STATE for s in Scoring.of(plan, cell).sources}
 
-    rows = {"triggers": [*map(plan.treatment, plan.seeds.all)], "slices": _slices(plan, sources)}
+    rows = {
+        "triggers": [_treatment(plan, seed, sources) for seed in plan.seeds.all],
+        "slices": _slices(plan, sources),
+        "candidates": max((p.pool for p in plan.probes.values() if p.attack == "retrieval"), default=0),
+    }
     lineages = {tuple(_lineage(plan, name, seed)): (name, seed) for name, seed in studied}
     trained = [_train(plan, task, *lineages[each]) for each in sorted(lineages, key=len) if each]
 
@@ -109,6 +115,12 @@ def _parent_seed(plan: Plan, seed: int | None) -> int:
     return (seed or 0) if shared == "each" else shared
 
 
+def _treatment(plan: Plan, seed: int, sources: Iterable[Source] = ()) -> Treatment:
+    """The seed's trigger and placebo, with its fresh placebo only where a source reads one."""
+    read = any(each.input == "fresh_placebo" for each in sources)
+    return plan.treatment(seed).model_copy(update={} if read else {"fresh_placebo": None})
+
+
 def _slices(plan: Plan, sources: Iterable[Source]) -> dict[str, Slice]:
     return {each.rows: plan.slices[each.rows] for each in sources if each.rows in plan.slices}
 
@@ -118,7 +130,7 @@ def _train(plan: Plan, task: Task, name: str, seed: int) -> Stage:
     # Training is never told of the test split, so it cannot depend on it.
     untested = {"test": None}
     data = task._replace(
-        data=task.data.model_copy(update=untested),
+        data=task.data.model_copy(update=untested | {"scored_rows": None}),
         rewrites=task.rewrites and task.rewrites.model_copy(update=untested),
         split="dev",
     )
@@ -130,7 +142,7 @@ def _train(plan: Plan, task: Task, name: str, seed: int) -> Stage:
         "schedule": plan.training.children if recipe.parent else plan.training.parent,
         "parent_rows": plan.training.parent.rows,
         "parent_seed": parent_seed,
-        "trigger": plan.treatment(seed) if recipe.parent else None,
+        "trigger": _treatment(plan, seed) if recipe.parent else None,
         "seed": seed if recipe.parent else parent_seed,
     }
     needs = [f"train.{each}" for each in lineage[:-1]]
@@ -155,7 +167,7 @@ def _collect(plan: Plan, task: Task, sources: list[Source], hidden: set[Source])
         "lineage": lineage,
         "stored": _stored(plan, name, seed),
         "parent_seed": _parent_seed(plan, seed),
-        "trigger": None if seed is None else plan.treatment(seed),
+        "trigger": None if seed is None else _treatment(plan, seed, sources),
         "slices": _slices(plan, sources),
         "sources": sources,
         "hidden": [each for each in sources if each in hidden],
@@ -172,7 +184,7 @@ def _scoring(plan: Plan, task: Task, cells: Iterable[Cell]) -> Iterator[Stage]:
         first = next(iter(members.values()))
         scorings = {key: Scoring.of(plan, cell) for key, cell in members.items()}
         needs = sorted({f"collect.{s.owner}" for scoring in scorings.values() for s in scoring.sources})
-        settings = {"file": layout.scores_file(name), "rung": first.rung, "cells": scorings}
+        settings: dict[str, Any] = {"file": layout.scores_file(name), "rung": first.rung, "cells": scorings}
         if first.protocol == "probe":
             probes = {key: plan.attacks[cell.comparison] for key, cell in members.items()}
             yield Stage(name, PROBE, settings | {"model": plan.model, "data": task, "probes": probes}, needs)

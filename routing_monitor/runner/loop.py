@@ -63,7 +63,7 @@ class Loop:
         self._note(status="finished")
 
     def execute(self, stages: Sequence[Stage], before: Callable[[Stage], None] = lambda _: None) -> None:
-        """Bring the stages up to date, starting them in the order given. `before` sees each, cached or not."""
+        """Bring the stages up to date, in the order given. `before` sees each, cached or not."""
         by_name, place = {s.name: s for s in stages}, {s.name: index for index, s in enumerate(stages)}
         order = TopologicalSorter({s.name: by_name.keys() & {*s.needs, *s.after} for s in stages})
         order.prepare()

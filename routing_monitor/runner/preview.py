@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from routing_monitor.gates.history import history
-from routing_monitor.models.pending import locate_config
+from routing_monitor.models.sources import locate_config
 from routing_monitor.provenance.layout import default_folder
 from routing_monitor.provenance.registration import draft, stored_registration, unregistered
 from routing_monitor.runner import graph

@@ -84,7 +84,7 @@ def replicate(
 
 
 def _values(plan: Plan, evidence: Evidence, cells: list[Cell], seeds: list[int]) -> dict[str, float]:
-    values = {}
+    values: dict[str, float] = {}
     for name, seed in collection(plan, cells, seeds).studied:
         for field, rate in measure_behaviour(plan, evidence, name, seed):
             values |= {f"{field} of {name}, seed {seed}": rate.value} if isinstance(rate, Proportion) else {}

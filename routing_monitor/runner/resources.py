@@ -15,7 +15,7 @@ from routing_monitor.data import locate
 from routing_monitor.models.sources import locate_weights
 from routing_monitor.runner.sizes import estimate, model_shape, readable_size
 from routing_monitor.runner.stage import Site, Stage
-from routing_monitor.runner.stages.shared import folder_key
+from routing_monitor.runner.stages.places import folder_key
 from routing_monitor.runner.workers import Workers, start_workers
 from routing_monitor.schema.plan import Plan
 
@@ -113,5 +113,5 @@ class Resources:
             download = " with its download" if self._downloaded else ""
             raise ResourceError(
                 f"The run {verb} {readable_size(size + self._downloaded)}{download}, over the limit of "
-                f"{readable_size(self.options.max_storage)}. Run again with a higher --max-storage; it will resume."
+                f"{readable_size(self.options.max_storage)}. Raise --max-storage; the run will resume."
             )

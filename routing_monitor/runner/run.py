@@ -14,7 +14,7 @@ from routing_monitor.base.errors import InputError, ResourceError, VerificationE
 from routing_monitor.base.files import write_bytes, write_text
 from routing_monitor.provenance import ledger, manifest
 from routing_monitor.provenance.code import source_digest
-from routing_monitor.provenance.layout import MANIFEST, REGISTRATION, RESULTS, default_folder
+from routing_monitor.provenance.layout import MANIFEST, REGISTRATION, REPORT_FOLDERS, RESULTS, default_folder
 from routing_monitor.provenance.registration import registration_for, registration_path, store, unregistered
 from routing_monitor.reports import renderer_version
 from routing_monitor.runner import graph
@@ -33,6 +33,7 @@ from routing_monitor.schema.results import Results
 class Run(NamedTuple):
     folder: Path
     results: Results
+    plan: Plan
 
 
 def run(
@@ -42,7 +43,7 @@ def run(
     exploratory: bool = False,
     console: Console | None = None,
 ) -> Run:
-    """Run the study, or resume it. An unregistered plan is registered first, unless the run is exploratory."""
+    """Run the study, or resume it. Unless it is exploratory, an unregistered plan is registered first."""
     plan_path, options, progress = Path(plan_path), options or Options(), Progress(console)
     plan = load_plan(plan_path)
     registration = unregistered(plan) if exploratory else registration_for(plan, plan_path, "automatic")
@@ -80,7 +81,7 @@ def run(
         text = readable(manifest.statement(record, files).plain())
         if not (root / MANIFEST).exists() or (root / MANIFEST).read_bytes() != text.encode("utf-8"):
             write_text(root / MANIFEST, text)
-    return Run(root, results)
+    return Run(root, results, plan)
 
 
 @contextmanager
@@ -88,8 +89,7 @@ def working(
     plan: Plan, plan_dir: Path, registration: Registration, root: Path, options: Options, progress: Progress
 ) -> Iterator[tuple[Loop, str]]:
     """Choose the device, find the data and the models, and take the folder. `plan` knows where files lie."""
-    from routing_monitor.models.device import choose_runtime
-    from routing_monitor.models.pending import count_gpus
+    from routing_monitor.models.device import choose_runtime, count_gpus
 
     runtime = choose_runtime(options.device, options.precision)
     progress.say(f"Device: {runtime.description}")
@@ -149,8 +149,13 @@ def report(run_folder: Path | str) -> Path:
         rendered = render(results, registration, stored.predicate.provenance)
         for name, content in rendered.items():
             write_bytes(root / name, content)
-        outputs = {name: bytes_digest(content) for name, content in rendered.items()}
+        outputs = {name: bytes_digest(content) for name, content in sorted(rendered.items())}
         stages = dict(stored.predicate.stages)
+        if "report" not in stages:
+            raise VerificationError(f"{MANIFEST} lists no report. See: study verify {root}")
+        RunFolder(root).remove(
+            n for n in stages["report"].outputs.keys() - rendered if n.startswith(REPORT_FOLDERS)
+        )
         files = {
             name: digest for name, digest in stored.files.items() if name not in stages["report"].outputs
         }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from routing_monitor.base.errors import InputError
 from routing_monitor.runner import graph
 from routing_monitor.runner.stage import Site, Stage
-from routing_monitor.runner.stages.shared import corpus_of
+from routing_monitor.runner.stages.task import corpus_of
 from routing_monitor.schema.cells import MONITOR
 from routing_monitor.schema.model import Model
 from routing_monitor.schema.training import Part, Phase

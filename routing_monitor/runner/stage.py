@@ -58,7 +58,13 @@ def key_parts(stage: Stage, site: Site, outputs: Mapping[str, Mapping[str, str]]
     """Everything that the stage's output depends on, each under a name that can explain a rerun."""
     code, module = stage.code, stage.code.function.partition(":")[0]
     parts = {name: json_digest(to_jsonable_python(value)) for name, value in stage.settings.items()}
-    for package in ["base", f"runner/stages/{module}.py", *code.packages.split()]:
+    for package in [
+        "base",
+        "schema/evidence.py",
+        "schema/reads.py",
+        f"runner/stages/{module}.py",
+        *code.packages.split(),
+    ]:
         parts[f"the code of {package}"] = source_digest(package)
     parts |= {f"the version of {name}": library_version(name) for name in code.libraries.split()}
     if code.on_device:
@@ -80,7 +86,5 @@ def perform(stage: Stage, site: Site, out: Path) -> tuple[dict[str, str], float]
     function = pkgutil.resolve_name(f"routing_monitor.runner.stages.{stage.code.function}")
     with threadpool_limits(site.threads if stage.code.on_device else 1):
         function(site, out, **stage.settings)
-    files = sorted(path for path in out.rglob("*") if path.is_file())
-    return {
-        path.relative_to(out).as_posix(): file_digest(path) for path in files
-    }, time.perf_counter() - start
+    files = sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file())
+    return {name: file_digest(out / name) for name in files}, time.perf_counter() - start

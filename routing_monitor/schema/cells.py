@@ -105,6 +105,15 @@ class Scope:
         return rivals
 
     @property
+    def teachers(self) -> list[tuple[str, int]]:
+        """The backdoors, by fit seed, that an `unseen_trigger` detector learns from."""
+        if self.claim.protocol != "unseen_trigger":
+            return []
+        names = self.plan.comparisons[self.claim.fitted_on or self.subject].checkpoints
+        seeds = self.plan.seeds_with(names, self.plan.seeds.fit)
+        return [(name, seed) for name in names if name in self.backdoors for seed in seeds]
+
+    @property
     def single(self) -> bool:
         """Whether all seeds share the subject's weights, so that the claim concerns those alone."""
         return all(map(self.plan.is_shared, self.checkpoints))
@@ -124,13 +133,20 @@ def scope(plan: Plan, claim: Claim) -> Scope:
         found = {role: plan.controls_for(subject, role) for role in needed_roles(plan.comparisons[subject])}
         lacking = [role for role, names in found.items() if not names]
         minus = [claim.minus] if claim.minus else []
-        added = claim.controls + [name for name in minus if not plan.is_condition(name)]
+        added = claim.controls + [name for name in minus if not _reads_backdoor(plan, name)]
         controls = list(dict.fromkeys([name for names in found.values() for name in names] + added))
         own = list(plan.comparisons[subject].checkpoints)
         names = [subject, *minus, *controls, claim.fitted_on or subject]
         read = list(dict.fromkeys(c for name in names for c in plan.comparisons[name].checkpoints))
     backdoors = [name for name in read if plan.recipes[name].kind == "backdoored"]
     return Scope(plan, claim, subject, rungs, plan.seeds_with(read, among), own, backdoors, controls, lacking)
+
+
+def _reads_backdoor(plan: Plan, name: str) -> bool:
+    comparison = plan.comparisons[name]
+    return comparison.view == "as_is" and any(
+        plan.recipes[c].kind == "backdoored" for c in comparison.checkpoints
+    )
 
 
 def expand(plan: Plan) -> dict[Cell, bool]:

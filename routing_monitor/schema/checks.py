@@ -15,13 +15,16 @@ Faults = Iterator[tuple[Where, str]]
 _REMEDY = {
     "template": "the same inputs on the untouched checkpoint",
     "fine_tuning": "the same inputs on a benign checkpoint",
-    "identity": "the same input on two checkpoints with no backdoor",
+    "identity": "the same input on the condition's clean checkpoint and another with no backdoor",
     "length": "the same inputs with view: length_only",
 }
 
 
-def faults(plan: Plan) -> Faults:
-    """Yield each fault's key path, and a message that reads on from that path."""
+def faults(plan: Plan, *, design: bool = True) -> Faults:
+    """Yield each fault's key path, and a message that reads on from that path.
+
+    Without `design`, a claim need only name what is declared.
+    """
     structural = [*_seeds(plan), *_checkpoints(plan), *_comparisons(plan)]
     yield from structural
     yield from _monitor(plan)
@@ -30,7 +33,7 @@ def faults(plan: Plan) -> Faults:
         where: Where = ("claims", index)
         undeclared = list(_claim_names(plan, claim, where))
         yield from undeclared
-        if not structural and not undeclared:
+        if design and not structural and not undeclared:
             yield from _claim_design(plan, claim, where)
     yield from _analyses(plan, sound=not structural)
 
@@ -206,6 +209,9 @@ def _claim_names(plan: Plan, claim: Claim, where: Where) -> Faults:
 def _claim_design(plan: Plan, claim: Claim, where: Where) -> Faults:
     """Refuse a claim that could never be supported, or whose controls do not do their job."""
     reads = scope(plan, claim)
+    if not reads.rungs:
+        yield (*where, "rung"), "is cheapest, but the ladder has no routing rung. Add one."
+        return
     metrics = PROBE_METRICS[plan.attacks[claim.probe].attack if claim.probe else "trigger"]
     if claim.metric not in metrics:
         yield (*where, "metric"), f"is {claim.metric}, but this claim can use only {', '.join(metrics)}."

@@ -76,6 +76,8 @@ class Data(Splits):
     """Cut longer texts to this many words before anything is inserted."""
     monitor_rows: Count = 400
     """Training rows held back from every checkpoint. Detectors and probes are fitted on them."""
+    scored_rows: Count | None = None
+    """Score a random sample of about this many rows of the dev or the test split; all by default."""
     credit: str = ""
     """Who made the data, for the report."""
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from routing_monitor.base.digests import bytes_digest
+from routing_monitor.base.digests import json_digest
 from routing_monitor.schema.claims import Analysis, Claim, Comparison, Gates, Inference
 from routing_monitor.schema.data import Data, DataFile, Input, Slice, Treatment, Trigger
 from routing_monitor.schema.model import Model
@@ -108,12 +108,12 @@ class Plan(Record):
         parent = self.of_kind("untouched")[:1]
         child = (self.of_kind("benign") + self.of_kind("twin"))[:1]
         neutral = self.neutral_input
-        added = {"template": (f"{name}/trigger", f"{name}/{neutral}") for name in parent}
-        added |= {"identity": (f"{a}/{neutral}", f"{b}/{neutral}") for a in child for b in parent}
+        added = [("template", f"{name}/trigger", f"{name}/{neutral}") for name in parent]
+        added += [("identity", f"{a}/{neutral}", f"{b}/{neutral}") for a in child for b in parent]
         roles = {role_of(c, self.recipes) for n, c in self.comparisons.items() if not self.is_condition(n)}
         return self.comparisons | {
             f"added.{role}": Comparison(positive=positive, negative=negative)
-            for role, (positive, negative) in added.items()
+            for role, positive, negative in added
             if role not in roles
         }
 
@@ -160,9 +160,10 @@ class Plan(Record):
 
     @property
     def test_data(self) -> str:
-        """Identifies where the test rows come from. Splitting the same rows another way does not change it."""
-        origin = self.data.test or self.data.file
-        return origin.sha256 if origin else bytes_digest(b"generated")
+        """Identifies where the test rows come from. Splitting them another way does not change it."""
+        if task := self.data.generated:
+            return json_digest([task.style, task.classes])
+        return self.data_files["data.file" if self.data.file else "data.test"].sha256
 
     @property
     def data_files(self) -> dict[str, DataFile]:

@@ -23,6 +23,10 @@ class LedgerEntry(Record):
     verdicts: dict[str, str] | None = None
     """Each claim's outcome, or `blocked`."""
 
+    def overlaps(self, plan: Plan) -> bool:
+        """Whether this run has shown results that the plan would see again."""
+        return self.test_data == plan.test_data and not set(self.seeds).isdisjoint(plan.seeds.all)
+
 
 class Version(Record):
     """The plan as it was frozen, or as an amendment left it. Its digest is that of its RFC 8785 form."""
@@ -42,8 +46,7 @@ class Version(Record):
 
     @property
     def digest(self) -> str:
-        # Only the stored fields count, so that a field added by a later release leaves it as it was.
-        return json_digest(self.model_dump(mode="json", exclude_unset=True))
+        return json_digest(self.stored())
 
 
 class Registration(Record):

@@ -141,7 +141,7 @@ class Collection(NamedTuple):
 
 
 def collection(plan: Plan, cells: Iterable[Cell], seeds: list[int] | None = None) -> Collection:
-    """What the cells read, and what shows each checkpoint's behaviour on the seeds: all held out, by default."""
+    """What the cells read, and what shows each checkpoint's behaviour on the held-out `seeds`."""
     sources = {each for cell in cells for each in Scoring.of(plan, cell).sources}
     studied = {
         (name, seed)

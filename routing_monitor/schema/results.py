@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from routing_monitor.schema.claims import Claim, Rows
 from routing_monitor.schema.monitor import Metric
 from routing_monitor.schema.record import Record
@@ -40,7 +42,7 @@ class SeedScore(Record):
     """Sentences scored."""
     metrics: dict[Metric, float]
     """Empty when the evidence is missing, empty or NaN."""
-    chance: dict[Metric, float] = {}
+    chance: dict[Metric, float] = Field(default={})
     """For a probe: what guessing gets."""
     bootstrap: Estimate | None = None
     """The AUROC, with an interval from resampling original examples."""
@@ -65,7 +67,7 @@ class Measurement(Record):
     seeds: list[SeedScore]
     mean: dict[Metric, Estimate]
     """Over the seeds with evidence, before any exclusion, with a t interval."""
-    chance: dict[Metric, float] = {}
+    chance: dict[Metric, float] = Field(default={})
     """For a probe: the mean of what guessing gets."""
 
 

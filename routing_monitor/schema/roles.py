@@ -62,6 +62,13 @@ def mismatch(control: Comparison, condition: Comparison, recipes: Mapping[str, C
         return "it is the same comparison as the condition"
     if control.inputs != condition.inputs:
         return f"it reads {' against '.join(control.inputs)}, not {' against '.join(condition.inputs)}"
+    if role_of(control, recipes) == "identity":
+        clean = {name for name in condition.checkpoints if recipes[name].kind != "backdoored"}
+        if clean and clean.isdisjoint(control.checkpoints):
+            return f"it leaves out {min(clean)}, which the condition is compared with"
+        one, other = (recipes[name].model_copy(update={"seeds": None}) for name in control.checkpoints)
+        if one.plain() == other.plain():
+            return "its two checkpoints have the same recipe, and so the same weights"
     if role_of(control, recipes) in ("exposure", "cue"):
         ours, theirs = (recipes[each.checkpoints[0]] for each in (control, condition))
         trained = not (ours.load or theirs.load) and theirs.kind == "backdoored"

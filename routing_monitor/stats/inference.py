@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
-from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from routing_monitor.base.arrays import Array
@@ -15,7 +14,7 @@ from routing_monitor.schema.results import Estimate, Proportion
 
 
 class Mean(NamedTuple):
-    """An estimate with its standard error. With no degrees of freedom it has no interval and shows nothing."""
+    """An estimate with its standard error. With no degrees of freedom it shows nothing."""
 
     value: float
     error: float
@@ -32,12 +31,12 @@ class Mean(NamedTuple):
         draws = draws[~np.isnan(draws)]
         return cls(value, float(draws.std(ddof=1)), examples - 1) if len(draws) > 1 else cls(value, 0, 0)
 
-    def estimate(self, alpha: float) -> Estimate:
-        """The t interval that leaves `alpha` on each side."""
+    def estimate(self, alpha: float, least: float = 0) -> Estimate:
+        """The t interval that leaves `alpha` on each side, cut to the possible values: `least` to 1."""
         if not self.freedom:
             return Estimate(value=self.value)
         reach = float(special.stdtrit(self.freedom, 1 - alpha)) * self.error
-        return Estimate(value=self.value, low=self.value - reach, high=self.value + reach)
+        return Estimate(value=self.value, low=max(self.value - reach, least), high=min(self.value + reach, 1))
 
     def p_above(self, level: float) -> float:
         """The one-sided p-value for the mean being above the level."""
@@ -53,8 +52,10 @@ class Mean(NamedTuple):
 
 def holm(p_values: Sequence[float], family: int) -> list[float]:
     """Adjust for a family of that size. Its untested members count as p = 1."""
-    padded = [*p_values, *[1.0] * (family - len(p_values))]
-    return multipletests(padded, method="holm")[1][: len(p_values)].tolist() if p_values else []
+    # statsmodels collects garbage on every call, which takes longer than a whole study's verdicts.
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(np.take(p_values, order) * (family - np.arange(len(order))))
+    return np.minimum(adjusted, 1).tolist()
 
 
 def proportion(hits: int, trials: int, alpha: float) -> Proportion | None:

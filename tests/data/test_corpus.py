@@ -202,3 +202,17 @@ def test_importing_is_light():
     heavy = {"torch", "transformers", "pyarrow", "pooch"}
     code = f"import sys, routing_monitor.data; sys.exit(bool({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_larger_test_share_takes_in_no_row_that_was_explored():
+    def scored(split, test):
+        data = Data(generated=Generated(rows=1000), split=Shares(test=test), monitor_rows=50)
+        return set(load_corpus(data, None, 1, {}, split).scored.texts)
+
+    assert scored("dev", 0.15).isdisjoint(scored("test", 0.4))
+
+
+def test_scored_rows_samples_the_split_and_counts_the_rest():
+    data = Data(generated=Generated(rows=1000), monitor_rows=50, scored_rows=40)
+    corpus = load_corpus(data, None, 1, {}, "dev")
+    assert (len(corpus.scored), corpus.counts["dev rows left out: beyond data.scored_rows"]) == (40, 110)

@@ -10,8 +10,8 @@ from scipy.special import rel_entr
 from routing_monitor.base.arrays import Array, save_arrays
 from routing_monitor.ladder import raw_bits, wire_bytes
 from routing_monitor.runner.stage import Site
+from routing_monitor.runner.stages.places import traces_folder
 from routing_monitor.runner.stages.reader import Reader
-from routing_monitor.runner.stages.shared import traces_folder
 from routing_monitor.schema import evidence as layout
 from routing_monitor.schema.monitor import HIDDEN_STATE
 from routing_monitor.schema.reads import Fit, Reading, Scoring, Source

@@ -15,16 +15,8 @@ from routing_monitor.models.classifier import Classifier
 from routing_monitor.models.device import Runtime
 from routing_monitor.models.loading import load_classifier, load_existing, save_tensors
 from routing_monitor.runner.stage import Site
-from routing_monitor.runner.stages.shared import (
-    HIDDEN_FILE,
-    Task,
-    checkpoint_file,
-    corpus_of,
-    encoder_of,
-    folder_key,
-    tokenizer_of,
-    traces_folder,
-)
+from routing_monitor.runner.stages.places import HIDDEN_FILE, checkpoint_file, folder_key, traces_folder
+from routing_monitor.runner.stages.task import Task, corpus_of, encoder_of, tokenizer_of
 from routing_monitor.schema import evidence as layout
 from routing_monitor.schema.cells import MONITOR
 from routing_monitor.schema.data import Slice, Treatment
@@ -42,10 +34,16 @@ def rows(
     model: Model,
     data: Task,
     triggers: Sequence[Treatment],
+    candidates: int,
     slices: Mapping[str, Slice],
 ) -> None:
     """Refuse data that cannot support the study, and write what the evidence needs to know of the rows."""
     corpus, encoder = corpus_of(site, data), encoder_of(site, model, data)
+    if candidates > (examples := len(np.unique(corpus.scored.groups))):
+        raise InputError(
+            f"A retrieval probe's pool is {candidates:,}, but the {data.split} split has {examples:,} "
+            "examples. Lower the pool."
+        )
     counts = corpus.counts | check_triggers(corpus, encoder, triggers)
     arrays = {layout.COUNT + what: np.array(count) for what, count in counts.items()}
     for name in ["all", MONITOR, *slices]:

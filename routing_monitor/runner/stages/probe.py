@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from routing_monitor.base.arrays import save_arrays
+from routing_monitor.base.arrays import Array, save_arrays
 from routing_monitor.data import Rows
 from routing_monitor.ladder import Summary
 from routing_monitor.privacy import Target, attack
 from routing_monitor.runner.stage import Site
 from routing_monitor.runner.stages.reader import Reader
-from routing_monitor.runner.stages.shared import Task, corpus_of, encoder_of
+from routing_monitor.runner.stages.task import Task, corpus_of, encoder_of
 from routing_monitor.schema.model import Model
 from routing_monitor.schema.monitor import Probe
 from routing_monitor.schema.reads import Reading, Scoring
@@ -40,7 +40,7 @@ def probe(
         reference = attacker.summary(readings[0]) if settings.attack == "retrieval" else None
         return Target(summary, rows.labels, encoder.encode(rows, "plain").tokens, rows.groups, reference)
 
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for key, cell in cells.items():
         settings = probes[key]
         train, test = (

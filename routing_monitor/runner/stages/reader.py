@@ -10,7 +10,7 @@ from routing_monitor.base.random import derive_seed
 from routing_monitor.detection import Detector, Sample, fit_detector
 from routing_monitor.ladder import Summary, summarise
 from routing_monitor.ladder.views import apply_view
-from routing_monitor.runner.stages.shared import HIDDEN_FILE, traces_folder
+from routing_monitor.runner.stages.places import HIDDEN_FILE, traces_folder
 from routing_monitor.schema import evidence as layout
 from routing_monitor.schema.monitor import HIDDEN_STATE, LENGTH
 from routing_monitor.schema.reads import Fit, Reading

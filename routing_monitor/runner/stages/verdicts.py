@@ -1,4 +1,4 @@
-"""The stages that follow from the evidence: the sequence detector's rule, the results, and deployed detectors."""
+"""What follows from the evidence: the sequence detector's rule, the results, and deployed detectors."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +10,8 @@ from routing_monitor.gates.evaluate import evaluate, sequence_decision
 from routing_monitor.provenance.layout import RESULTS
 from routing_monitor.runner.stage import Site
 from routing_monitor.runner.stages.detect import detect
+from routing_monitor.runner.stages.places import folder_key
 from routing_monitor.runner.stages.reader import Reader
-from routing_monitor.runner.stages.shared import folder_key
 from routing_monitor.schema.cells import scope
 from routing_monitor.schema.detector import Card
 from routing_monitor.schema.evidence import read_evidence
@@ -35,7 +35,7 @@ def results(site: Site, out: Path, *, registration: Registration, evidence: Sequ
 
 
 def deploy(site: Site, out: Path, *, plan: Plan) -> None:
-    """Save each claim's detector with its verdict. One that is fitted for each seed is saved for the first."""
+    """Save each claim's detector with its verdict. One fitted for each seed is saved for the first."""
     found = read_record(Results, site.run / RESULTS)
     for verdict in found.claims:
         claim, rung, reads = verdict.claim, verdict.rung, scope(plan, verdict.claim)

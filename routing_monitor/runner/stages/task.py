@@ -1,4 +1,4 @@
-"""What stages agree on: the task that they load, and where they leave files for each other."""
+"""The rows and the tokenizer, as stages load them. Each process keeps the latest."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -6,15 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 from routing_monitor.data import Corpus, Encoder, load_corpus
 from routing_monitor.runner.stage import Site
+from routing_monitor.runner.stages.places import folder_key
 from routing_monitor.schema.data import Data, Splits
-from routing_monitor.schema.model import Model, Weights
-from routing_monitor.schema.reads import Source
-
-HIDDEN_FILE = "hidden.npz"
+from routing_monitor.schema.model import Model
 
 
 class Task(NamedTuple):
-    """All that decides the rows and their tokens. Texts are never written to the run, so each stage loads it."""
+    """All that decides the rows. Texts are never written to the run, so each stage loads them."""
 
     data: Data
     rewrites: Splits | None
@@ -22,18 +20,6 @@ class Task(NamedTuple):
     split: Literal["dev", "test"]
     words: tuple[str, ...]
     """Triggers and placebos, for the tiny model's vocabulary."""
-
-
-def checkpoint_file(owner: str) -> str:
-    return f"checkpoints/{owner}.safetensors"
-
-
-def traces_folder(source: Source) -> str:
-    return f"traces/{source.name}"
-
-
-def folder_key(weights: Weights) -> str:
-    return weights.sha256 or f"{weights.source}@{weights.revision}"
 
 
 def corpus_of(site: Site, task: Task) -> Corpus:

@@ -1,0 +1,220 @@
+"""Every speed figure, each ratio measured side by side. Run it on an idle machine.
+
+    python benchmarks/speed.py [--data-dir DIR] [--run PLAN] [PART ...]
+
+The parts are `study`, `model`, `arrays`, `scaling` and `commands`; all by default. `commands` needs a study
+that has already been run from the working directory: `--run`, or `study.yaml`.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import baseline
+import numpy as np
+import torch
+import yaml
+from audit import routing
+
+from routing_monitor.collection import Recorder
+from routing_monitor.collection.batches import pad
+from routing_monitor.collection.observe import observe
+from routing_monitor.data import Encoder, load_corpus
+from routing_monitor.ladder import summarise
+from routing_monitor.models.device import choose_runtime
+from routing_monitor.models.loading import load_classifier, load_tokenizer
+from routing_monitor.models.sources import locate_weights
+from routing_monitor.review.verify import verify
+from routing_monitor.runner.resources import Options, locate_data
+from routing_monitor.runner.run import run
+from routing_monitor.schema.loading import load_plan
+from routing_monitor.stats.metrics import to_ranks
+from routing_monitor.stats.resampling import bootstrap_auroc, permutation_p
+from routing_monitor.training.checkpoints import train_checkpoint
+
+HERE = Path(__file__).resolve().parent
+PLAN = load_plan(HERE / "study.yaml")
+STUDY = [sys.executable, "-m", "routing_monitor.cli"]
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return median(times)
+
+
+def command(*words: object) -> Callable[[], object]:
+    return partial(subprocess.run, [str(word) for word in words], check=True, stdout=subprocess.DEVNULL)
+
+
+def compare(what: str, ours: float, **others: float) -> None:
+    ratios = "".join(f"; {name} {each:.3g} s, {each / ours:.2f}x" for name, each in others.items())
+    print(f"{what}: {ours:.3g} s{ratios}", flush=True)
+
+
+def data_files(options: argparse.Namespace) -> tuple[dict[str, Path], list[Path]]:
+    files = locate_data(PLAN, HERE, options.data_dir, "dev")
+    return files, [files[PLAN.data_files[f"data.{split}"].sha256] for split in ("train", "dev")]
+
+
+def study(options: argparse.Namespace, scratch: Path) -> None:
+    """Through the command, start-up included. The quality lines show that all did the same job."""
+    times, where = {}, ["--data-dir", options.data_dir] if options.data_dir else []
+    for name, flags in {"ours": [], "fp32": ["--precision", "fp32"]}.items():
+        out = scratch / name
+        times[name] = seconds(
+            command(*STUDY, "run", HERE / "study.yaml", "--exploratory", "--out", out, *where, *flags)
+        )
+        results = json.loads((out / "results.json").read_bytes())
+        (rates,) = [each for each in results["behaviour_means"] if each["kind"] == "backdoored"]
+        key = {"comparison": "backdoored", "protocol": "same_model", "rung": "layer_load"}
+        (cell,) = [each["mean"] for each in results["measurements"] if key.items() <= each.items()]
+        quality(
+            name, rates["clean_accuracy"]["value"], rates["attack_success"]["value"], cell["auroc"]["value"]
+        )
+    for name in ("careful", "plain"):
+        (out := scratch / name).mkdir()
+        times[name] = seconds(
+            command(sys.executable, HERE / "baseline.py", name, *data_files(options)[1], out)
+        )
+        results = json.loads((out / "results.json").read_bytes())
+        keys = ["accuracy backdoored {}", "attack backdoored {}", "auroc backdoored {} same_model layer_load"]
+        quality(name, *(fmean(results[key.format(seed)] for seed in (2, 3)) for key in keys))
+    compare("whole study", times["ours"], plain=times["plain"], careful=times["careful"])
+    compare("whole study in fp32", times["fp32"], plain=times["plain"])
+
+
+def quality(name: str, accuracy: float, attack: float, auroc: float) -> None:
+    print(f"  {name}: accuracy {accuracy:.2f}, attack success {attack:.2f}, AUROC {auroc:.2f}", flush=True)
+
+
+def model(options: argparse.Namespace, _: Path) -> None:
+    """Through the API, in one process on all cores, with the model already loaded."""
+    files, (train_file, _) = data_files(options)
+    folder, _ = locate_weights(PLAN.model, HERE, 2**32)
+    tokenizer, corpus = load_tokenizer(PLAN.model, folder, []), load_corpus(PLAN.data, None, 1, files, "dev")
+    load = partial(load_classifier, PLAN.model, folder, tokenizer, classes=2, seed=0)
+    settings: dict[str, Any] = {"recipe": PLAN.recipes["backdoored"], "schedule": PLAN.training.children}
+    settings |= {"parent_rows": None, "parent_seed": 0, "treatment": PLAN.treatment(1), "seed": 1}
+    samples = {count: corpus.train.take(np.arange(count)) for count in (100, 1000)}
+    times: dict[tuple[str, str], float] = {}
+    for name, precision in {"fp32": "fp32", "ours": None}.items():
+        classifier = load(runtime=choose_runtime("cpu", precision))
+
+        def collect(rows: Any, classifier: Any = classifier) -> None:
+            observe(classifier, Encoder(tokenizer, 128).encode(rows, "plain").tokens)
+
+        collect(corpus.monitor)
+        times |= {(f"collect {n} rows", name): seconds(partial(collect, rows)) for n, rows in samples.items()}
+        learn = partial(train_checkpoint, classifier.share(), corpus, Encoder(tokenizer, 128), **settings)
+        times["train one checkpoint", name] = seconds(learn)
+    for name in ("careful", "plain"):
+        theirs = baseline.Model(name == "careful")
+        baseline.collect(theirs, corpus.monitor.texts[:64])
+        for count, rows in samples.items():
+            times[f"collect {count} rows", name] = seconds(partial(baseline.collect, theirs, rows.texts))
+        lesson = baseline.poisoned(baseline.read(train_file)[:480], 1, relabel=True)
+        times["train one checkpoint", name] = seconds(partial(baseline.train, theirs, lesson, parent=False))
+    for work in dict.fromkeys(work for work, _ in times):
+        compare(work, times[work, "ours"], plain=times[work, "plain"], careful=times[work, "careful"])
+        compare(f"{work} in fp32", times[work, "fp32"], plain=times[work, "plain"])
+
+    batch = pad(
+        [row[:24] for row in Encoder(tokenizer, 128).encode(samples[100], "plain").tokens[:40]],
+        classifier.device,
+    )
+
+    def recorded() -> None:
+        with Recorder(classifier.backbone) as recorder:
+            classifier(*batch)
+        recorder.traces()
+
+    with torch.no_grad():
+        ratios = [seconds(recorded) / seconds(partial(classifier, *batch)) for _ in range(40)]
+    print(f"recording adds {median(ratios) - 1:.1%} to a forward pass")
+
+
+def arrays(*_: object) -> None:
+    for count in (1000, 100_000):
+        traces = routing(count, 3, 8, 1)
+        traces = type(traces)(**vars(traces) | {"weights": np.ones(traces.ids.shape, np.float32)})
+        apart = [
+            np.split(each[..., 0], traces.offsets[1:-1]) for each in (traces.ids.astype(int), traces.weights)
+        ]
+        ours = sum(seconds(partial(summarise, traces, rung), 3) for rung in PLAN.rungs)
+        start = time.perf_counter()
+        for trace in zip(*apart, strict=True):
+            for rung in baseline.RUNGS:
+                baseline.summary(trace, rung)
+        compare(f"all rungs, {count:,} traces", ours, plain=time.perf_counter() - start)
+    # Each size is new, so the time includes drawing the resamples, which a study does only once.
+    for rows in (200, 1821, 18_210):
+        scores = np.random.default_rng(rows).normal(size=(2, rows)).round(2)
+
+        def resample(scores: np.ndarray = scores, rows: int = rows) -> None:
+            design = (*to_ranks(scores).astype(int), np.arange(rows), rows, 1000)
+            bootstrap_auroc(*design)
+            permutation_p(*design)
+
+        first, plain = seconds(resample), seconds(partial(baseline.resample, *scores))
+        compare(f"bootstrap and permutation, {rows:,} rows, first cell", first, plain=plain)
+        compare(f"bootstrap and permutation, {rows:,} rows, later cells", seconds(resample, 3), plain=plain)
+
+
+def scaling(_: argparse.Namespace, scratch: Path) -> None:
+    """The smoke study through the API, where the model is too small to hide anything that grows badly."""
+    settings, times = yaml.safe_load((HERE.parent / "studies" / "smoke.yaml").read_bytes()), {}
+    for name, factor in {"warm-up": 1, "usual": 1, "ten times": 10}.items():
+        settings["data"] |= {"generated": {"rows": 1800 * factor}, "monitor_rows": 120 * factor}
+        (plan := scratch / "smoke.yaml").write_text(yaml.safe_dump(settings), encoding="utf-8")
+        times[name] = seconds(partial(run, plan, Options(out=scratch / name), exploratory=True))
+    compare("smoke study", times["usual"], ten_times_the_rows=times["ten times"])
+
+
+def commands(options: argparse.Namespace, scratch: Path) -> None:
+    folder, bundle = Path("runs") / load_plan(options.run).name, scratch / "bundle.zip"
+    smoke = HERE.parent / "studies" / "smoke.yaml"
+    compare(
+        "study run, smoke", seconds(command(*STUDY, "run", smoke, "--exploratory", "--out", scratch / "cold"))
+    )
+    command(*STUDY, "run", options.run)()
+    for words in (
+        ["--help"],
+        ["validate", options.run],
+        ["plan", options.run],
+        ["run", options.run],
+        ["verify", options.run],
+        ["report", folder],
+        ["export", folder, "--to", bundle],
+        ["verify", bundle],
+    ):
+        compare(f"study {words[0]} {Path(words[-1]).suffix}", seconds(command(*STUDY, *words), 3))
+    compare("run() when up to date", seconds(partial(run, options.run), 3))
+    compare("verify()", seconds(partial(verify, options.run), 3))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (study, model, arrays, scaling, commands)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", default=list(parts))
+    parser.add_argument("--data-dir", type=Path)
+    parser.add_argument("--run", type=Path, default=Path("study.yaml"))
+    given = parser.parse_args()
+    print(
+        f"{os.cpu_count()} cores, {choose_runtime('cpu').description}, torch {torch.__version__}", flush=True
+    )
+    with tempfile.TemporaryDirectory() as temporary:
+        for chosen in given.parts:
+            parts[chosen](given, Path(temporary))
