@@ -111,6 +111,12 @@ class Checkpoint(Record):
     def placebo_share(self) -> float:
         return self.insert if self.placebo is None else self.placebo
 
+    @property
+    def essence(self) -> Self:
+        """Without the fields that cannot change its weights."""
+        unused = {} if self.camouflage else {"match": Checkpoint.model_fields["match"].default}
+        return self.model_copy(update={"seeds": None, **unused})
+
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         attack = self.camouflage != 0 or self.steer or self.after_routing or self.backdoor_weight != 1
