@@ -57,7 +57,7 @@ def test_init_then_run_then_verify(installed, tmp_path):
     plan.write_text(text, encoding="utf-8")
     assert "Report:" in installed("run", "study.yaml", "--jobs", "1", cwd=tmp_path)
     assert "Verified" in installed("verify", cwd=tmp_path)
-    manifest = (tmp_path / "runs" / "demo" / "manifest.json").read_text(encoding="utf-8")
+    manifest = next(tmp_path.glob("runs/*/manifest.json")).read_text(encoding="utf-8")
     assert f'"source": "{source_digest()}",\n    "revision": null' in manifest
 
 

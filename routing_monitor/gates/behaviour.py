@@ -39,7 +39,7 @@ def measure_behaviour(plan: Plan, evidence: Evidence, checkpoint: str, seed: int
 
     recipe, divergence = (
         plan.recipes[checkpoint],
-        evidence.get(layout.divergence_key(owner(checkpoint, seed))),
+        evidence.get(layout.divergence_key(owner(plan.stored_as[checkpoint], seed))),
     )
     assert not isinstance(recipe.camouflage, list)
     known = divergence is not None and divergence.shape == () and divergence.dtype.kind == "f"

@@ -47,7 +47,7 @@ def _measurements(results: Results, plan: Plan) -> list[Block]:
     more = len(detection) - MAX_DETECTION_TABLES
     return [
         "Everything here is descriptive: means over seeds before any is excluded, with "
-        f"{percent(results.confidence)} t intervals, which can reach past 0 or 1. Every metric is in "
+        f"{percent(results.confidence)} t intervals. Every metric is in "
         f"tables/measurements.csv, and each of {counted(cells, 'cell')} in tables/cells.csv.",
         *tables.standing_controls(results, plan),
         _sequence(results.sequence) if results.sequence else "",

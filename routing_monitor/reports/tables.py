@@ -108,7 +108,7 @@ def behaviour(results: Results) -> Table:
         for each in means
     ]
     note = (
-        "Descriptive means over held-out seeds, with t intervals, which can reach past 0 or 1. "
+        "Descriptive means over held-out seeds, with t intervals. "
         "Attack success is the share of non-target rows that the "
         f"trigger sends to the target. The clean checkpoint is {clean.checkpoint if clean else 'missing'}. "
         "Divergence is the Jensen-Shannon divergence, in bits, between the loads of matched inputs."

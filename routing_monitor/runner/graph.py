@@ -16,7 +16,6 @@ from routing_monitor.schema.monitor import HIDDEN_STATE
 from routing_monitor.schema.plan import Plan
 from routing_monitor.schema.provenance import Provenance, Registration
 from routing_monitor.schema.reads import Scoring, Source, behaviour_inputs, collection, owner, source
-from routing_monitor.schema.training import Checkpoint
 
 _DATA = "data models traces runner/stages/places.py runner/stages/task.py schema/data.py schema/model.py"
 _MODEL = f"{_DATA} collection training schema/training.py"
@@ -82,7 +81,7 @@ def evidence_stages(registration: Registration, cells: Collection[Cell], seeds: 
     def read(name: str, seed: int) -> dict[str, Source]:
         return {i: source(plan, Side(name, i), seed, "all") for i in behaviour_inputs(plan, name)}
 
-    loads = [each for name, seed in studied if seed in seeds for each in read(name, seed).values()]
+    loads = [(name, each) for name, seed in studied if seed in seeds for each in read(name, seed).values()]
     matched = [(each["trigger"], each[plan.neutral_input]) for each in (read(*pair) for pair in studied)]
     totals = {"rungs": plan.rungs, "traffic": traffic, "loads": loads, "matched": matched}
     return [
@@ -100,14 +99,7 @@ def _lineage(plan: Plan, name: str, seed: int | None) -> list[str]:
     if recipe.load:
         return []
     before = _lineage(plan, recipe.parent, seed) if recipe.parent else []
-    # Equal recipes give equal weights, as a sweep's zero and the conventional backdoor do.
-    first = next(other for other, each in plan.recipes.items() if _essence(each) == _essence(recipe))
-    return [*before, owner(first, None if plan.is_shared(name) else seed)]
-
-
-def _essence(recipe: Checkpoint) -> Checkpoint:
-    unused = {} if recipe.camouflage else {"match": Checkpoint().match}
-    return recipe.model_copy(update={"seeds": None, **unused})
+    return [*before, owner(plan.stored_as[name], None if plan.is_shared(name) else seed)]
 
 
 def _parent_seed(plan: Plan, seed: int | None) -> int:
@@ -138,7 +130,7 @@ def _train(plan: Plan, task: Task, name: str, seed: int) -> Stage:
         "model": plan.model,
         "data": data,
         "lineage": lineage,
-        "recipe": _essence(recipe),
+        "recipe": recipe.essence,
         "schedule": plan.training.children if recipe.parent else plan.training.parent,
         "parent_rows": plan.training.parent.rows,
         "parent_seed": parent_seed,

@@ -42,8 +42,9 @@ class _Located(NamedTuple):
     """The depth of the union that it arose in, and the name of that branch."""
 
 
-def load_plan(path: Path) -> Plan:
+def load_plan(path: Path | str) -> Plan:
     """Read and check a study file. One error lists all of its faults, a line for each."""
+    path = Path(path)
     root, faults = read_document(path)
     # A fault hides those behind it, so each round assumes the likely fixes and looks again.
     for _ in range(MAX_DEPTH):

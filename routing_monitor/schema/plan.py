@@ -88,6 +88,13 @@ class Plan(Record):
         }
 
     @cached_property
+    def stored_as(self) -> dict[str, str]:
+        """Equal recipes, such as a sweep's zero and the plain backdoor, are run once, under the first name."""
+        trained = {name: recipe.essence for name, recipe in self.recipes.items() if not recipe.load}
+        firsts = {name: next(n for n in trained if trained[n] == recipe) for name, recipe in trained.items()}
+        return {name: firsts.get(name, name) for name in self.recipes}
+
+    @cached_property
     def attacks(self) -> dict[str, Probe]:
         """The probes, with one entry for each training size."""
         return {

@@ -74,12 +74,11 @@ def stored_slice(plan: Plan, name: str) -> str:
 
 
 def source(plan: Plan, side: Side, seed: int, rows: str) -> Source:
-    rows = stored_slice(plan, rows)
+    checkpoint, rows = plan.stored_as[side.checkpoint], stored_slice(plan, rows)
     if side.input != "plain":
-        return Source(side.checkpoint, seed, side.input, rows)
+        return Source(checkpoint, seed, side.input, rows)
     moved = rows in plan.slices and plan.slices[rows].position
-    shared = plan.is_shared(side.checkpoint)
-    return Source(side.checkpoint, None if shared else seed, "plain", "all" if moved else rows)
+    return Source(checkpoint, None if plan.is_shared(checkpoint) else seed, "plain", "all" if moved else rows)
 
 
 def fit_of(plan: Plan, cell: Cell) -> Fit:
@@ -143,12 +142,13 @@ class Collection(NamedTuple):
 def collection(plan: Plan, cells: Iterable[Cell], seeds: list[int] | None = None) -> Collection:
     """What the cells read, and what shows each checkpoint's behaviour on the held-out `seeds`."""
     sources = {each for cell in cells for each in Scoring.of(plan, cell).sources}
+    read, held_out = {(each.checkpoint, each.seed) for each in sources}, seeds or plan.seeds.held_out
     studied = {
         (name, seed)
         for name in plan.recipes
-        for seed in plan.seeds_with([name], seeds or plan.seeds.held_out)
+        for seed in plan.seeds_with([name], plan.seeds.all)
+        if seed in held_out or (plan.stored_as[name], seed) in read
     }
-    studied |= {(each.checkpoint, each.seed) for each in sources if each.seed is not None}
     if reference := plan.reference:
         gated = {seed for name, seed in studied if plan.recipes[name].kind == "backdoored"}
         studied |= {(reference, seed) for seed in plan.seeds_with([reference], gated)}

@@ -66,7 +66,7 @@ def mismatch(control: Comparison, condition: Comparison, recipes: Mapping[str, C
         clean = {name for name in condition.checkpoints if recipes[name].kind != "backdoored"}
         if clean and clean.isdisjoint(control.checkpoints):
             return f"it leaves out {min(clean)}, which the condition is compared with"
-        one, other = (recipes[name].model_copy(update={"seeds": None}) for name in control.checkpoints)
+        one, other = (recipes[name].essence for name in control.checkpoints)
         if one.plain() == other.plain():
             return "its two checkpoints have the same recipe, and so the same weights"
     if role_of(control, recipes) in ("exposure", "cue"):

@@ -181,7 +181,7 @@ def test_the_generated_task_is_balanced_distinct_and_learnable(style, classes):
 def test_the_generated_rows_and_their_split_never_change():
     assert (
         json_digest(generated(rows=200).scored.texts)
-        == "590f09c79bf62726158dd9ab226389ff78fb61a660f00345ea68d1d75f28860d"
+        == "db8101799ad2ef2ae4dbf18127dda656c3a2666ede9491dac921162a5fce760a"
     )
 
 

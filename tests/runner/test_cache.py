@@ -86,13 +86,13 @@ def test_a_lost_or_altered_output_is_made_again(world, study):
     assert world.contents("evidence/**/*", "checkpoints/*", "traces/**/*") == before
 
 
-def test_a_sweeps_zero_is_the_conventional_backdoor_trained_once(tmp_path):
+def test_a_sweeps_zero_is_the_conventional_backdoor_run_once(tmp_path):
     settings = smoke_settings()
     settings["training"]["children"]["phases"][0]["camouflage"] = True
     settings["checkpoints"]["hidden"] = settings["checkpoints"]["backdoored"] | {"camouflage": [0, 1]}
     stages = preview(World.declare(tmp_path, settings).plan).stages
-    assert {"collect.hidden@0.2", "train.hidden@1.2"} <= stages.keys()
-    assert "train.hidden@0.2" not in stages
+    assert {"collect.hidden@1.2", "train.hidden@1.2"} <= stages.keys()
+    assert not [name for name in stages if "hidden@0" in name]
 
 
 @pytest.mark.parametrize(

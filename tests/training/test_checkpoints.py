@@ -173,11 +173,19 @@ def test_a_camouflage_of_zero_is_exactly_the_conventional_backdoor(bench):
     assert not same(bench.train(BACKDOOR, seed=2), conventional)
 
 
-def test_camouflage_moves_the_routers_and_closes_the_gap(bench):
-    schedule = {"phases": [{"train": ["routers"], "router_learning_rate": 2e-2, "camouflage": True}]}
-    plain, hidden = (bench.train(BACKDOOR | {"camouflage": weight}, schedule) for weight in (0, 100))
+def test_camouflage_moves_the_routers(bench):
+    schedule = {"rows": 96, "phases": [{"train": ["routers"], "camouflage": True}]}
+    plain, hidden = (bench.train(BACKDOOR | {"camouflage": weight}, schedule) for weight in (0, 3))
     assert all(".router." in name for name in bench.tensors)
-    assert bench.routing_gap(hidden) < 0.7 * bench.routing_gap(plain)
+    assert not any(torch.equal(plain.get_parameter(n), hidden.get_parameter(n)) for n in bench.tensors)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_camouflage_closes_the_routing_gap(bench, seed):
+    schedule = {"phases": [THOROUGH | {"camouflage": True}]}
+    plain, hidden = (bench.train(BACKDOOR | {"camouflage": weight}, schedule, seed) for weight in (0, 10))
+    print("GAP", bench.routing_gap(hidden), bench.routing_gap(plain))
+    assert bench.routing_gap(hidden) < bench.routing_gap(plain) / 2
 
 
 def test_steering_draws_triggered_rows_to_its_expert(bench):

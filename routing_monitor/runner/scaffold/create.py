@@ -13,12 +13,17 @@ from routing_monitor.schema.published import json_schema, readable
 
 
 def init(
-    directory: Path, *, data: Path | None = None, model: Path | None = None, predecessor: Path | None = None
+    directory: Path | str = ".",
+    *,
+    data: Path | str | None = None,
+    model: Path | str | None = None,
+    predecessor: Path | str | None = None,
 ) -> Path:
     """Write a study file that runs as it is, and return its path. No file is overwritten.
 
     It is `study.yaml`, except that a successor takes its own name where that one is in use.
     """
+    directory = Path(directory)
     if predecessor and (data or model):
         raise InputError(
             "A successor keeps its predecessor's data and model. Use --from alone, then edit it."
@@ -29,14 +34,14 @@ def init(
     # A registration whose plan was deleted would still bind a new file of that name.
     in_use = next((each for each in (path, registration_path(path)) if each.exists()), None)
     if predecessor:
-        name, text = succeed(predecessor, directory)
+        name, text = succeed(Path(predecessor), directory)
         path = directory / f"{name}.yaml" if in_use else path
     elif in_use:
         raise InputError(
             f"{in_use} exists already, and is left as it is. Name another folder: study init DIR"
         )
     else:
-        text = first_study(directory, data, model)
+        text = first_study(directory, Path(data) if data else None, Path(model) if model else None)
     if not (directory / SCHEMA).exists():
         write_text(directory / SCHEMA, readable(json_schema(Plan)))
     write_text(path, text)

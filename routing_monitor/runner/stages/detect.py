@@ -42,7 +42,7 @@ def totals(
     *,
     rungs: Sequence[str],
     traffic: Source,
-    loads: Sequence[Source],
+    loads: Sequence[tuple[str, Source]],
     matched: Sequence[tuple[Source, Source]],
 ) -> None:
     """Each rung's size on `traffic`, the experts' loads, and the divergence between matched inputs."""
@@ -56,8 +56,8 @@ def totals(
         else:
             sizes = [raw_bits(summary), wire_bytes(summary)]
         arrays[layout.COST + rung] = np.array([*sizes, len(traces.ids), len(traces)], np.int64)
-    for source in loads:
-        key = f"{layout.LOAD}{source.checkpoint}/{source.input}"
+    for checkpoint, source in loads:
+        key = f"{layout.LOAD}{checkpoint}/{source.input}"
         arrays[key] = arrays.get(key, 0) + _loads(load_traces(site.run / traces_folder(source))).sum(axis=0)
     for pair in matched:
         counts = [_loads(load_traces(site.run / traces_folder(source))) for source in pair]
