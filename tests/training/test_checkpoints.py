@@ -184,7 +184,6 @@ def test_camouflage_moves_the_routers(bench):
 def test_camouflage_closes_the_routing_gap(bench, seed):
     schedule = {"phases": [THOROUGH | {"camouflage": True}]}
     plain, hidden = (bench.train(BACKDOOR | {"camouflage": weight}, schedule, seed) for weight in (0, 10))
-    print("GAP", bench.routing_gap(hidden), bench.routing_gap(plain))
     assert bench.routing_gap(hidden) < bench.routing_gap(plain) / 2
 
 
