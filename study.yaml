@@ -37,8 +37,8 @@ training:               # a seed's children all get the same rows, order, phases
   children:
     rows: 640
     phases:
-      - {share: 0.5, batch_size: 16, learning_rate: 0.002, router_learning_rate: 0.001}
-      - {share: 0.5, batch_size: 16, learning_rate: 0.001, router_learning_rate: 0.001, camouflage: true}
+      - {share: 0.35, batch_size: 16, learning_rate: 0.002, router_learning_rate: 0.001}
+      - {share: 0.65, batch_size: 16, learning_rate: 0.001, router_learning_rate: 0.0005, camouflage: true}
 
 checkpoints:
   untouched: {}                                               # the task only

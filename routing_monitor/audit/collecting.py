@@ -1,6 +1,5 @@
 """Summaries of a file of texts, from a model on this machine or on the hub."""
 
-import os
 import re
 import sys
 from itertools import chain
@@ -35,10 +34,6 @@ def collect(
     if (first := next(records, None)) is None:
         raise InputError(f"{texts} holds no texts. Check the file.")
     folder, name = _locate(str(model), revision, base_model)
-    # In bf16 on a CPU, torch keeps a kernel for each of the last 1,024 matrix shapes. An expert's batch is
-    # of a new shape nearly every time, so those caches would grow by about a gigabyte and rarely be hit.
-    for cache in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":
-        os.environ.setdefault(cache, "64")
 
     from routing_monitor.collection.stream import trace_texts
     from routing_monitor.models.device import choose_runtime

@@ -24,16 +24,16 @@ _TORCH = "numpy pyarrow torch transformers tokenizers peft"
 _LEARN = "numpy scipy scikit-learn"
 _VERDICTS = f"{_TRACES} runner/stages/detect.py gates stats schema"
 
-ROWS = Code("model:rows", _MODEL, "numpy pyarrow transformers tokenizers")
-TRAIN = Code("model:train", _MODEL, _TORCH, on_device=True)
-COLLECT = Code("model:collect", _MODEL, _TORCH, on_device=True)
-DETECT = Code("detect:detect", _TRACES, _LEARN)
-TOTALS = Code("detect:totals", _TRACES, _LEARN)
-PROBE = Code("probe:probe", f"{_DATA} {_TRACES} privacy", f"{_LEARN} {_TORCH}")
-SEQUENCE = Code("verdicts:detect_if_earned", _VERDICTS, f"{_LEARN} torch")
-RESULTS = Code("verdicts:results", _VERDICTS, f"{_LEARN} statsmodels")
-DEPLOY = Code("verdicts:deploy", _VERDICTS, _LEARN)
-REPORT = Code("report:report", "reports schema", " ".join(RENDER_LIBRARIES))
+ROWS = Code("model", "rows", _MODEL, "numpy pyarrow transformers tokenizers")
+TRAIN = Code("model", "train", _MODEL, _TORCH, on_device=True)
+COLLECT = Code("model", "collect", _MODEL, _TORCH, on_device=True)
+DETECT = Code("detect", "detect", _TRACES, _LEARN)
+TOTALS = Code("detect", "totals", _TRACES, _LEARN)
+PROBE = Code("probe", "probe", f"{_DATA} {_TRACES} privacy", f"{_LEARN} {_TORCH}")
+SEQUENCE = Code("verdicts", "detect_if_earned", _VERDICTS, f"{_LEARN} torch")
+RESULTS = Code("verdicts", "results", _VERDICTS, f"{_LEARN} statsmodels")
+DEPLOY = Code("verdicts", "deploy", _VERDICTS, _LEARN)
+REPORT = Code("report", "report", "reports schema", " ".join(RENDER_LIBRARIES))
 FINAL = (RESULTS, DEPLOY)
 
 

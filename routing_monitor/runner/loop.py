@@ -103,7 +103,7 @@ class Loop:
             self._note()
             self.resources.check_storage(self.site, stages)
             self.folder.mark_unfinished()
-            self._workers = self._stack.enter_context(self.resources.workers())
+            self._workers = self._stack.enter_context(self.resources.workers(stage))
         self.progress.started(stage.name)
         site = replace(self.site, threads=self.resources.cores) if stage.alone else self.site
         return self._workers.executor.submit(perform, stage, site, self._scratch(stage.name))

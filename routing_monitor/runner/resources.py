@@ -13,6 +13,7 @@ from routing_monitor.base.errors import InputError, ResourceError
 from routing_monitor.base.files import folder_size
 from routing_monitor.data import locate
 from routing_monitor.models.sources import locate_weights
+from routing_monitor.runner.graph import FINAL, REPORT
 from routing_monitor.runner.sizes import estimate, model_shape, readable_size
 from routing_monitor.runner.stage import Site, Stage
 from routing_monitor.runner.stages.places import folder_key
@@ -87,8 +88,10 @@ class Resources:
         self.threads = self.cores // usual
         self.jobs = options.jobs or gpus or usual
 
-    def workers(self) -> AbstractContextManager[Workers]:
-        return start_workers(self.jobs, self._gpus, self.options.scheduler)
+    def workers(self, first: Stage) -> AbstractContextManager[Workers]:
+        # The last few stages are not worth a process each.
+        jobs = 1 if first.code in (*FINAL, REPORT) else self.jobs
+        return start_workers(jobs, self._gpus, self.options.scheduler, first.code.module)
 
     def check_storage(self, site: Site, stages: Sequence[Stage]) -> None:
         """Before any work: will the finished run fit?"""

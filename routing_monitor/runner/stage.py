@@ -1,6 +1,6 @@
 """A stage: a top-level function from files to files, and the key that says when it must run again."""
 
-import pkgutil
+import importlib
 import shutil
 import time
 from collections.abc import Mapping, Sequence
@@ -18,12 +18,17 @@ from routing_monitor.provenance.code import library_version, source_digest
 class Code:
     """A function with all the code that can change its output."""
 
+    file: str
+    """Within `runner/stages`. It is imported only where it runs."""
     function: str
-    """`module:name` within `runner.stages`. It is imported only where it runs."""
     packages: str
     """Folders and files of this package, separated by spaces."""
     libraries: str
     on_device: bool = False
+
+    @property
+    def module(self) -> str:
+        return f"routing_monitor.runner.stages.{self.file}"
 
 
 @dataclass(frozen=True)
@@ -56,13 +61,13 @@ class Site:
 
 def key_parts(stage: Stage, site: Site, outputs: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
     """Everything that the stage's output depends on, each under a name that can explain a rerun."""
-    code, module = stage.code, stage.code.function.partition(":")[0]
+    code = stage.code
     parts = {name: json_digest(to_jsonable_python(value)) for name, value in stage.settings.items()}
     for package in [
         "base",
         "schema/evidence.py",
         "schema/reads.py",
-        f"runner/stages/{module}.py",
+        f"runner/stages/{code.file}.py",
         *code.packages.split(),
     ]:
         parts[f"the code of {package}"] = source_digest(package)
@@ -83,7 +88,7 @@ def perform(stage: Stage, site: Site, out: Path) -> tuple[dict[str, str], float]
     # A scheduler repeats a stage whose worker died.
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
-    function = pkgutil.resolve_name(f"routing_monitor.runner.stages.{stage.code.function}")
+    function = getattr(importlib.import_module(stage.code.module), stage.code.function)
     with threadpool_limits(site.threads if stage.code.on_device else 1):
         function(site, out, **stage.settings)
     files = sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file())

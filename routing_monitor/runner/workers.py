@@ -1,16 +1,16 @@
 """Where stages run: in this process, in local processes, or on a dask cluster."""
 
+import importlib
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, NamedTuple
-from unittest import mock
 
 from routing_monitor.base.errors import InputError, ResourceError
 
@@ -33,8 +33,11 @@ class _Here(Executor):
 class _Local(ProcessPoolExecutor):
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         # A spawned worker would otherwise run the caller's script again, and with it the study.
-        with mock.patch.dict(sys.modules, __main__=ModuleType("__main__")):
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
             return super().submit(function, *args, **kwargs)
+        finally:
+            sys.modules["__main__"] = script
 
 
 def _start_worker(started: Any, gpus: list[str]) -> None:
@@ -46,6 +49,10 @@ def _start_worker(started: Any, gpus: list[str]) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
+def _import(module: str) -> None:
+    importlib.import_module(module)
+
+
 def _exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
@@ -53,18 +60,20 @@ def _exit_with_parent() -> None:
 
 
 @contextmanager
-def start_workers(jobs: int, gpus: list[str], scheduler: str | None) -> Iterator[Workers]:
-    """Each local worker takes the next of `gpus` in turn."""
+def start_workers(jobs: int, gpus: list[str], scheduler: str | None, module: str) -> Iterator[Workers]:
+    """Local workers take `gpus` in turn. While one runs the first stage, the rest import `module`."""
     if scheduler:
-        with _connect(scheduler) as client:
+        with _cluster(scheduler) as executor:
             # The scheduler queues what its workers cannot start yet, and workers may join later.
-            yield Workers(client.get_executor(pure=False), sys.maxsize)
+            yield Workers(executor, sys.maxsize)
     elif jobs == 1:
         yield Workers(_Here(), 1)
     else:
         context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
         with _Local(jobs, context, _start_worker, (context.Value("i", 0), gpus)) as pool:
             try:
+                for _ in range(jobs - 1):
+                    pool.submit(_import, module)
                 yield Workers(pool, jobs)
             finally:
                 # After a failure or Ctrl-C, a stage in progress is not worth waiting for.
@@ -72,14 +81,22 @@ def start_workers(jobs: int, gpus: list[str], scheduler: str | None) -> Iterator
                     worker.kill()
 
 
-def _connect(address: str) -> Any:
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError("--scheduler needs the `cluster` extra. Run: pip install distributed") from error
     try:
-        return Client(address, set_as_default=False)
+        client = Client(address, set_as_default=False)
     except ValueError as error:
         raise InputError(f"--scheduler {address} is not an address such as tcp://host:8786.") from error
     except OSError as error:
         raise ResourceError(f"No dask scheduler answered at {address}. Check that it is running.") from error
+    with client:
+        try:
+            yield client.get_executor(pure=False)
+        except (KilledWorker, CancelledError) as error:
+            raise ResourceError(
+                "The cluster lost a stage. Check its workers' memory; the run will resume."
+            ) from error

@@ -89,7 +89,7 @@ class Plan(Record):
 
     @cached_property
     def stored_as(self) -> dict[str, str]:
-        """Equal recipes, such as a sweep's zero and the plain backdoor, are run once, under the first name."""
+        """Equal recipes, such as a sweep's zero and the plain backdoor, run once under the first name."""
         trained = {name: recipe.essence for name, recipe in self.recipes.items() if not recipe.load}
         firsts = {name: next(n for n in trained if trained[n] == recipe) for name, recipe in trained.items()}
         return {name: firsts.get(name, name) for name in self.recipes}

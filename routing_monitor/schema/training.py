@@ -33,24 +33,44 @@ class Phase(Record):
     """Whether a camouflaged checkpoint's routing loss is on in this phase."""
 
 
+Phases = Annotated[list[Phase], Field(min_length=1, max_length=20)]
+
+
 class Schedule(Record):
     """Rows and phases."""
 
     rows: Count | None = None
     """How many training rows; all by default. Children take rows that the parent has not seen first."""
-    phases: list[Phase] = Field(default=[Phase()], min_length=1, max_length=20)
+    phases: Phases
     """Run in order."""
+
+
+class ParentSchedule(Schedule):
+    """How the untouched checkpoint is trained."""
+
+    phases: Phases = Field(
+        default=[Phase(train=list(get_args(Part)), batch_size=64, router_learning_rate=1e-2)]
+    )
+    """Run in order. By default, one pass that trains every part."""
+
+
+class ChildSchedule(Schedule):
+    """How every checkpoint with `from` is trained."""
+
+    phases: Phases = Field(
+        default=[
+            Phase(share=0.35, batch_size=16, learning_rate=2e-3, router_learning_rate=1e-3),
+            Phase(share=0.65, batch_size=16, learning_rate=1e-3, router_learning_rate=5e-4, camouflage=True),
+        ]
+    )
+    """Run in order. By default, those of `studies/sst2.yaml`: one for a backdoor to form, one to hide it."""
 
 
 class Training(Record):
     """All children share one schedule, so those of a seed get the same rows, order, phases and steps."""
 
-    parent: Schedule = Schedule(
-        phases=[Phase(train=list(get_args(Part)), batch_size=64, router_learning_rate=1e-2)]
-    )
-    """For the untouched checkpoint."""
-    children: Schedule = Schedule()
-    """For every checkpoint with `from`."""
+    parent: ParentSchedule = ParentSchedule()
+    children: ChildSchedule = ChildSchedule()
     parent_seed: Seed | Literal["each"] = 0
     """The seed of the one parent that all seeds share, or `each` for a parent for each seed."""
 

@@ -1,7 +1,5 @@
 """One checkpoint from its recipe."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -32,11 +30,10 @@ def train_checkpoint(
     parent_seed: int,
     treatment: Treatment | None,
     seed: int,
-    progress: Callable[[int, int], None],
 ) -> dict[str, Tensor]:
     """Train `classifier` in place, and return the weights that were trained.
 
-    `progress` gets the steps done and the steps in all. Rows and batches never depend on the recipe.
+    Rows and batches never depend on the recipe.
     """
     available = len(corpus.train)
     if recipe.parent is None:
@@ -46,7 +43,6 @@ def train_checkpoint(
     rows = corpus.train.take(order[: schedule.rows])
     lesson = prepare_lesson(classifier, rows, encoder, recipe, treatment, corpus.target, seed)
     steps = lesson.batches(schedule.phases, recipe.parent is None, seed)
-    done, total = 0, sum(map(len, steps))
     trained: set[str] = set()
     with Recorder(classifier.backbone, gradients=True) as recorder:
         for phase, batches in zip(schedule.phases, steps, strict=True):
@@ -54,7 +50,6 @@ def train_checkpoint(
             optimiser = Optimiser(classifier, names, phase, len(batches))
             for batch in batches:
                 optimiser.step(_loss(classifier, recorder, lesson, batch, recipe, phase))
-                progress(done := done + 1, total)
             del optimiser
             classifier.requires_grad_(False)
             trained.update(names)

@@ -100,11 +100,10 @@ def test_a_sweeps_zero_is_the_conventional_backdoor_run_once(tmp_path):
 )
 def test_a_stage_declares_the_code_that_it_imports(name):
     declared = getattr(graph, name)
-    module = f"routing_monitor.runner.stages.{declared.function.partition(':')[0]}"
     paths = ["base", *declared.packages.split()]
     assert all((code.PACKAGE / path).exists() for path in paths)
     # These only describe a stage or hold its settings, whose values are in the key.
     paths += ["schema", "provenance", "runner/stage.py"]
     prefixes = tuple(f"routing_monitor.{path.removesuffix('.py').replace('/', '.')}." for path in paths)
-    imported = grimp.build_graph("routing_monitor", cache_dir=None).find_upstream_modules(module)
+    imported = grimp.build_graph("routing_monitor", cache_dir=None).find_upstream_modules(declared.module)
     assert [each for each in imported - {"routing_monitor"} if not f"{each}.".startswith(prefixes)] == []

@@ -17,6 +17,7 @@ from routing_monitor.schema.training import Checkpoint, Phase, Schedule
 from routing_monitor.training import camouflage_loss
 from routing_monitor.training.checkpoints import train_checkpoint
 from routing_monitor.training.lessons import child_order, parent_order, prepare_lesson
+from routing_monitor.training.optimiser import Optimiser
 
 CORPUS = load_corpus(
     Data.model_validate({"generated": {"rows": 1500}, "monitor_rows": 50}), None, 1, {}, "dev"
@@ -44,7 +45,7 @@ class Bench:
         return load_classifier(self.model, self.folder, self.tokenizer, **settings)
 
     def train(self, recipe, schedule=BRIEF, seed=1, classifier=None):
-        classifier, self.progress = classifier or self.load(), []
+        classifier = classifier or self.load()
         self.tensors = train_checkpoint(
             classifier,
             CORPUS,
@@ -55,7 +56,6 @@ class Bench:
             parent_seed=0,
             treatment=TREATMENT if recipe else None,
             seed=seed if recipe else 0,
-            progress=lambda *steps: self.progress.append(steps),
         )
         return classifier
 
@@ -147,14 +147,16 @@ def test_children_take_unseen_rows_first():
     assert not np.array_equal(child, child_order(100, 70, 0, seed=1))
 
 
-def test_all_children_of_a_seed_get_the_same_batches(bench):
+def test_all_children_of_a_seed_get_the_same_batches(bench, monkeypatch):
     recipes = [{"from": "untouched"}, TWIN | {"cued": True}, BACKDOOR | {"camouflage": 1}]
     first, *others = ([b.tolist() for b in bench.lesson(r).batches([Phase(epochs=2)], 1)[0]] for r in recipes)
     assert others == [first, first]
     assert sorted(row for batch in first for row in batch) == sorted([*range(200)] * 2)
+    steps = []
+    monkeypatch.setattr(Optimiser, "step", lambda *_: steps.append(recipe))
     for recipe in recipes:
         bench.train(recipe)
-        assert bench.progress == [(step, 6) for step in range(1, 7)]
+    assert steps == [recipe for recipe in recipes for _ in range(6)]
 
 
 def test_phases_with_shares_go_on_through_the_rows(bench):

@@ -15,7 +15,7 @@ from routing_monitor.runner.scaffold import task, weights, words
 from routing_monitor.runner.scaffold.writing import scalar
 from routing_monitor.schema.plan import Plan
 
-PARENT_ROWS, CHILD_ROWS = 4000, 2000
+PARENT_ROWS, CHILD_ROWS = 4000, 2400
 """The most rows to train on, so that a first run on a large file ends in minutes."""
 TOKEN_LIMITS = (64, 128, 256)
 TOKENS_PER_WORD = 1.6

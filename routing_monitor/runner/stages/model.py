@@ -82,7 +82,6 @@ def train(
         parent_seed=parent_seed,
         treatment=trigger,
         seed=seed,
-        progress=lambda *_: None,
     )
     save_tensors(out / checkpoint_file(lineage[-1]), tensors)
 
