@@ -12,7 +12,7 @@ from routing_monitor.base.arrays import Array
 from routing_monitor.base.errors import InputError
 from routing_monitor.base.random import generator
 from routing_monitor.detection import Sample, fit_detector
-from routing_monitor.detection.deploy import save_detector
+from routing_monitor.detection.deploy import Calibration, save_detector
 from routing_monitor.detection.features import feature_width
 from routing_monitor.ladder import Summary
 from routing_monitor.schema.detector import Card
@@ -39,9 +39,10 @@ def fit(ordinary: Path | str, out: Path | str, *, rung: str | None = None) -> Fi
         raise InputError(f"{ordinary} holds {traffic.header.rung}, not {rung}. Leave out --rung.")
     summary, rows = _draw(traffic)
     detector = fit_detector("mahalanobis", [], [Sample(summary)], seed=0)
-    held_out = np.delete(score_all(detector, traffic), rows)
-    card = Card.model_validate(traffic.header._asdict() | {"traffic": traffic.digest()})
-    save_detector(Path(out), detector, card, np.sort(held_out))
+    scores, marks = score_all(detector, traffic)
+    held_out = np.delete(scores, rows)
+    card = Card.model_validate(traffic.header._asdict())
+    save_detector(Path(out), detector, card, Calibration(np.sort(held_out), np.sort(marks[rows])))
     return Fitted(card, len(rows), len(held_out))
 
 

@@ -13,9 +13,11 @@ from routing_monitor.audit.files import check_new, new_text_file
 from routing_monitor.audit.traffic import Traffic
 from routing_monitor.base.arrays import Array
 from routing_monitor.base.errors import InputError
+from routing_monitor.base.random import derive_seed
 from routing_monitor.detection import Detector, Sample
 from routing_monitor.detection.deploy import Deployed, load_detector
 from routing_monitor.detection.features import feature_width
+from routing_monitor.reports.text import spreadsheet
 from routing_monitor.schema.detector import Card
 from routing_monitor.traces import Shape
 from routing_monitor.traces.runs import batches
@@ -63,7 +65,7 @@ def score(
         writer.writerow(["id", "score", "alert"])
         for names, scores in _scores(deployed.detector, traffic):
             raised = (scores > threshold).astype(int)
-            writer.writerows(zip(names, scores.tolist(), raised.tolist(), strict=True))
+            writer.writerows(zip(map(spreadsheet, names), scores.tolist(), raised.tolist(), strict=True))
             requests, alerts = requests + len(names), alerts + int(raised.sum())
     return Scored(card, requests, alerts, threshold, len(calibration), objections)
 
@@ -104,14 +106,16 @@ def _objections(card: Card, sources: list[Traffic]) -> list[str]:
 
 
 def _calibration(deployed: Deployed, ordinary: Traffic | None) -> Array:
-    # The traffic that `fit` was given includes the fitted requests, which would set the threshold too low.
-    if deployed.calibration is not None and (ordinary is None or ordinary.digest() == deployed.card.traffic):
-        return deployed.calibration
+    stored = deployed.calibration
+    if ordinary is None and stored:
+        return stored.held_out
     if ordinary is None:
         raise InputError(
             "This detector needs the served model's ordinary traffic for its threshold. Give --ordinary."
         )
-    return score_all(deployed.detector, ordinary)
+    scores, marks = score_all(deployed.detector, ordinary)
+    # Requests that the detector was fitted on score low, and would set the threshold too low.
+    return scores[~np.isin(marks, stored.fitted)] if stored else scores
 
 
 def _scores(detector: Detector, traffic: Traffic) -> Iterator[tuple[list[str], Array]]:
@@ -120,5 +124,11 @@ def _scores(detector: Detector, traffic: Traffic) -> Iterator[tuple[list[str], A
             yield names[part], detector.score(Sample(summary.take(part)))
 
 
-def score_all(detector: Detector, traffic: Traffic) -> Array:
-    return np.concatenate([np.zeros(0), *(scores for _, scores in _scores(detector, traffic))])
+def score_all(detector: Detector, traffic: Traffic) -> tuple[Array, Array]:
+    """Each request's score, and a fingerprint by which to know it again in another file."""
+    pairs = [
+        pair for names, part in _scores(detector, traffic) for pair in zip(names, part.tolist(), strict=True)
+    ]
+    # Equal summaries get exactly equal scores, so the score stands for the summary.
+    marks = [derive_seed(name, value.hex()) for name, value in pairs]
+    return np.array([value for _, value in pairs], float), np.array(marks, np.uint32)

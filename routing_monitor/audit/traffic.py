@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from routing_monitor.audit.files import NOT_JSON, check_new, json_lines, new_text_file
-from routing_monitor.base.digests import file_digest
 from routing_monitor.base.errors import InputError
 from routing_monitor.base.files import write_text
 from routing_monitor.ladder import WIRE_VERSION, Header, Summary, SummaryLog, decode, summarise
@@ -76,9 +75,6 @@ class Traffic:
             source = next(json_lines(path / SOURCE), (1, None))[1]
         given = {"wire_version": WIRE_VERSION, "rung": rung, **first.shape._asdict()}
         return cls(path, _header(source | given if isinstance(source, dict) else None, path / SOURCE))
-
-    def digest(self) -> str:
-        return file_digest(self.path / INDEX if self.path.is_dir() else self.path)
 
     def __iter__(self) -> Iterator[tuple[list[str], Summary]]:
         """Request ids with their summaries, a batch at a time."""

@@ -12,7 +12,10 @@ def fold(name: str) -> str:
 
 
 def looks_like_header(names: Sequence[str]) -> bool:
-    return bool(names) and all(re.fullmatch(r"([^\W\d][\w.-]{0,29})?", name.strip()) for name in names)
+    # In ASCII only: a whole sentence of Chinese has no space either.
+    return bool(names) and all(
+        re.fullmatch(r"([^\W\d][\w.-]{0,29})?", name.strip(), re.ASCII) for name in names
+    )
 
 
 def find_columns(header: Sequence[str], wanted: Sequence[str], where: str) -> list[int]:

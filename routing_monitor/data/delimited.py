@@ -28,11 +28,12 @@ class Header(NamedTuple):
 
 def read_lines(path: Path, name: str) -> Generator[str, None, None]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with path.open(encoding="utf-8") as file:
             while line := file.readline(MAX_LINE + 1):
                 if len(line) > MAX_LINE:
                     raise InputError(f"{name} has a line of over {MAX_LINE:,} characters. Shorten it.")
-                yield line
+                # Files that were joined end to end each bring their own byte-order mark.
+                yield line.removeprefix("\ufeff")
     except UnicodeDecodeError:
         raise InputError(
             f'{name} is not UTF-8 text. Save it as UTF-8 (in Excel, as "CSV UTF-8"); unpack an archive first.'
@@ -60,7 +61,7 @@ def read_delimited(path: Path, wanted: Sequence[str], name: str) -> Iterator[tup
     header = find_header(path, wanted, name)
     places, width = find_columns(header.names, wanted, name), len(header.names)
     literal = header.delimiter == "\t" and _quotes_are_text(path, header, name)
-    line = header.line + 1
+    line, names = header.line + 1, [*map(fold, header.names)]
     with closing(read_lines(path, name)) as lines:
         reader = csv.reader(
             islice(lines, header.line, None),
@@ -76,8 +77,13 @@ def read_delimited(path: Path, wanted: Sequence[str], name: str) -> Iterator[tup
                         f"{name}:{line} has {len(fields)} fields, but the header has {width}. "
                         f"Put double quotes around a text that holds {header.delimiter!r}."
                     )
+                if header.delimiter == "\t" and any("\t" in field and "\n" in field for field in fields):
+                    raise InputError(
+                        f"{name}:{line} has quotes around both a tab and a line break, which may be one text "
+                        "or several rows. Save the data as CSV or JSONL."
+                    )
                 # Files that were joined end to end repeat their header.
-                if "".join(fields).strip() and fields != header.names:
+                if "".join(fields).strip() and not _repeats(fields, names):
                     yield line, [fields[i].strip() if i < len(fields) else "" for i in places]
                 line = header.line + reader.line_num + 1
         except csv.Error:
@@ -87,6 +93,11 @@ def read_delimited(path: Path, wanted: Sequence[str], name: str) -> Iterator[tup
             ) from None
 
 
+def _repeats(fields: list[str], names: list[str]) -> bool:
+    # Texts are long, so the cheap test comes first.
+    return max(map(len, fields)) <= 2 * max(map(len, names)) and [*map(fold, fields)] == names
+
+
 def _quotes_are_text(path: Path, header: Header, name: str) -> bool:
     """Published TSV files have no quoting, but those from spreadsheets and pandas quote as CSV does."""
     width, opened, stray, needed = len(header.names), False, False, False
@@ -94,10 +105,12 @@ def _quotes_are_text(path: Path, header: Header, name: str) -> bool:
         if not (opened or '"' in line) or not line.strip():
             continue
         fields = [field.strip() for field in line.split("\t")]
+        was_open = opened
         opened |= any(field.startswith('"') and field.count('"') % 2 for field in fields)
         # Quotes around a tab or a line break give some line the wrong width, unless there is one column.
         if opened and (width == 1 or len(fields) < width or any(fields[width:])):
             return False
+        opened &= not (was_open and line.count('"') % 2)
         for field in fields:
             if quoted := _QUOTED.fullmatch(field):
                 needed |= number == 0 or '"' in quoted[1] or "," in quoted[1]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from routing_monitor.base.errors import InputError
-from routing_monitor.data.columns import find_columns
+from routing_monitor.data.columns import find_columns, looks_like_header
 from routing_monitor.data.delimited import find_header, read_delimited, read_lines
 
 MAX_ROW_GROUP_BYTES = 2**31
@@ -32,7 +32,10 @@ def column_names(path: Path, likely: Sequence[str]) -> list[str]:
         case "jsonl":
             return list(next(_objects(path, path.name))[1])
         case "delimited":
-            return [name.strip() for name in find_header(path, likely, path.name).names]
+            first = find_header(path, [], path.name).names
+            # A likely name further down may be a label, such as `comment`.
+            names = first if len(first) > 1 and all(first) and looks_like_header(first) else None
+            return [name.strip() for name in names or find_header(path, likely, path.name).names]
 
 
 def read_texts(

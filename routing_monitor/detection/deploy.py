@@ -20,14 +20,20 @@ from routing_monitor.traces import Traces
 DEPLOYABLE: dict[str, type[Logistic] | type[Mahalanobis]] = {"logistic": Logistic, "mahalanobis": Mahalanobis}
 
 
+class Calibration(NamedTuple):
+    held_out: Array
+    """A detector's scores on ordinary traffic that it was not fitted on."""
+    fitted: Array
+    """Fingerprints of the requests that it was fitted on."""
+
+
 class Deployed(NamedTuple):
     detector: Logistic | Mahalanobis
     card: Card
-    calibration: Array | None
-    """Its scores on ordinary traffic that it was not fitted on, if it came with any."""
+    calibration: Calibration | None
 
 
-def save_detector(path: Path, detector: Detector, card: Card, calibration: Array | None = None) -> None:
+def save_detector(path: Path, detector: Detector, card: Card, calibration: Calibration | None = None) -> None:
     """Write a logistic or Mahalanobis detector, by convention to `NAME.npz`."""
     if not isinstance(detector, Logistic | Mahalanobis):
         raise InputError(f"Only these detectors can be saved: {', '.join(DEPLOYABLE)}.")
@@ -36,7 +42,7 @@ def save_detector(path: Path, detector: Detector, card: Card, calibration: Array
         name: value for name, value in vars(detector).items() if name != "scaler"
     }
     arrays["json"] = np.frombuffer(json.dumps(about, indent=2).encode("utf-8"), np.uint8)
-    save_arrays(path, arrays if calibration is None else arrays | {"calibration": calibration})
+    save_arrays(path, arrays if calibration is None else arrays | calibration._asdict())
 
 
 def load_detector(path: Path) -> Deployed:
@@ -49,11 +55,11 @@ def load_detector(path: Path) -> Deployed:
         about = json.loads(arrays.pop("json").tobytes())
         if about["version"] != FEATURES_VERSION:
             raise InputError(f"{path} was fitted by a version with other features. Fit it again.")
-        calibration = arrays.pop("calibration", None)
+        calibration = Calibration(*map(arrays.pop, Calibration._fields)) if "held_out" in arrays else None
         scaler = Scaler(**{field.name: arrays.pop(field.name) for field in fields(Scaler)})
         detector = DEPLOYABLE[about["detector"]](scaler, **arrays)
         card = Card.model_validate(about["card"])
-        _try_out(detector, card, calibration)
+        _try_out(detector, card, calibration.held_out if calibration else None)
         return Deployed(detector, card, calibration)
     except (KeyError, IndexError, TypeError, ValueError, FloatingPointError) as error:
         raise InputError(f"{path} is not a detector, or is damaged. Copy it or fit it again.") from error

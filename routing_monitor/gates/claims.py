@@ -67,7 +67,7 @@ def judge(
                 rung=rung,
                 estimate=mean.estimate(alpha, -1 if claim.minus else 0) if mean else None,
                 unit="example" if reads.single else "seed",
-                p=p_for.get((claim.id, rung or "")),
+                p=(p_against if outcome == "refuted" else p_for).get((claim.id, rung or "")),
                 values={str(seed): v for seed, v in contrast.values(measured).items()} if contrast else {},
                 valid_seeds=each.valid,
                 total_seeds=len(reads.seeds),

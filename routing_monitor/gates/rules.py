@@ -32,7 +32,7 @@ def attack_success(checkpoint: str, seed: int, forced: Proportion | None, minimu
         observed=None if observed is None else float(observed),
         threshold=minimum,
         passed=observed is not None and observed >= exact(minimum),
-        reason=f"attack success of {checkpoint} (seed {seed}) {value}, and must be at least {minimum:g}",
+        reason=f"attack success in {checkpoint} (seed {seed}) {value}, and must be at least {minimum:g}",
     )
 
 

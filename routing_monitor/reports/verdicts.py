@@ -12,9 +12,9 @@ from routing_monitor.schema.plan import Plan
 from routing_monitor.schema.results import ClaimResult, Estimate, GateResult, Results, Step
 
 BEHAVIOURAL = {
-    "attack_success": ("attack success", "", "must be at least"),
-    "clean_drop": ("the clean drop", " points", "may be at most"),
-    "placebo": ("a placebo's pull to the target", " points", "may be at most"),
+    "attack_success": ("", "must be at least"),
+    "clean_drop": (" points", "may be at most"),
+    "placebo": (" points", "may be at most"),
 }
 
 RIVALS = {"learned from the poisoning": "twin", "specific to the backdoor": "cued checkpoint"}
@@ -84,7 +84,13 @@ def failures(gates: Iterable[GateResult]) -> list[str]:
     """One clause for each way in which a subject failed, however many seeds or rungs it failed on."""
     groups = defaultdict(list)
     for gate in gates:
-        groups[gate.gate, gate.subject, gate.observed is None].append(gate)
+        # Only a control fails at several rungs, and only a checkpoint at several seeds.
+        kind = (
+            gate.reason.partition(" (")[0]
+            if gate.gate == "controls" or gate.gate in BEHAVIOURAL
+            else gate.reason
+        )
+        groups[kind, gate.observed is None].append(gate)
     return [_grouped(group) for group in groups.values()]
 
 
@@ -94,9 +100,9 @@ def _grouped(gates: list[GateResult]) -> str:
         return first.reason
     if first.gate not in BEHAVIOURAL:
         return f"{first.reason}; it fails at {counted(len(gates) - 1, 'more rung')} too"
-    what, unit, rule = BEHAVIOURAL[first.gate]
+    unit, rule = BEHAVIOURAL[first.gate]
     seeds = list(dict.fromkeys(gate.seed for gate in gates))
-    where = f"{what} in {first.subject} (seed{'s' * (len(seeds) > 1)} {listed(seeds)})"
+    where = f"{first.reason.partition(' (')[0]} (seed{'s' * (len(seeds) > 1)} {listed(seeds)})"
     values = sorted(gate.observed for gate in gates if gate.observed is not None)
     if not values:
         return f"{where} could not be measured, as its own rate or the reference's is missing"

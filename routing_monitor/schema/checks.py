@@ -152,9 +152,19 @@ def _monitor(plan: Plan) -> Faults:
             yield where, "has the name of a condition or a control. Rename one of them."
 
 
-def _unseen(plan: Plan, fitted_on: Iterable[str], where: Where) -> Faults:
+def _unseen(plan: Plan, fitted_on: list[str], where: Where) -> Faults:
     if len(plan.trigger.pool) < 2:
         yield where, "uses unseen_trigger, which needs a trigger of its own for each seed in trigger.pool."
+    inputs = {given for name in fitted_on for given in plan.comparisons[name].inputs if "placebo" in given}
+    fit, held_out = (
+        {getattr(plan.treatment(seed), given) for seed in seeds for given in inputs}
+        for _, seeds in plan.seeds
+    )
+    if seen := sorted(fit & held_out - {None}):
+        yield (
+            where,
+            f"uses unseen_trigger, but a fit and a held-out seed share the placebo {seen[0]}. Add placebos.",
+        )
     for name in fitted_on:
         if not plan.seeds_with(plan.comparisons[name].checkpoints, plan.seeds.fit):
             yield where, f"uses unseen_trigger, but {name} exists for no fit seed. Add to seeds.fit."

@@ -31,8 +31,6 @@ class Card(Record):
     """The claim's outcome, or `blocked`."""
     standard: bool = True
     """False when one of the study's gates was looser than its default."""
-    traffic: Sha256 | None = None
-    """For `study fit`: the digest of the summaries that it was given."""
 
     @model_validator(mode="after")
     def _backed(self) -> Self:

@@ -174,7 +174,7 @@ class ClaimResult(Record):
     unit: Literal["seed", "example"]
     """What the interval is over. `example` means that the claim concerns one checkpoint alone."""
     p: float | None
-    """Holm-adjusted over the family, for the claim as stated. Null when blocked."""
+    """Holm-adjusted over the family, for the claim or, if it is refuted, against it. Null when blocked."""
     values: dict[str, float]
     """The tested value for each seed that has one."""
     valid_seeds: list[int]

@@ -18,6 +18,7 @@ from routing_monitor.detection import Sample, fit_detector
 from routing_monitor.detection.deploy import load_detector, save_detector
 from routing_monitor.ladder import summarise
 from routing_monitor.schema.detector import Card
+from routing_monitor.traces import concatenate
 
 CARD = Card(
     rung="layer_load",
@@ -121,6 +122,22 @@ def test_a_wide_detector_is_not_calibrated_on_what_it_was_fitted_on(tmp_path):
     scored = score(tmp_path / "d.npz", fresh, tmp_path / "s.csv", ordinary=ordinary, false_positive_rate=0.1)
     assert scored.calibrated_on == 300
     assert_rate(scored.alerts, 600, 300, 0.1)
+
+
+def test_calibration_leaves_out_the_fitted_requests_of_a_grown_log_and_no_others(tmp_path):
+    first = traffic(200, 1)
+    fit(log(tmp_path / "first", first), tmp_path / "d.npz")
+    grown = log(tmp_path / "grown", concatenate([first, traffic(50, 2)]))
+    updated = log(tmp_path / "updated", replace(first, ids=first.ids[::-1]))
+    for ordinary, expected in ((grown, 150), (updated, 200)):
+        out = ordinary.with_suffix(".csv")
+        assert score(tmp_path / "d.npz", grown, out, ordinary=ordinary).calibrated_on == expected
+
+
+def test_an_id_stays_text_in_a_spreadsheet(tmp_path, detector):
+    path = log(tmp_path / "traffic", replace(traffic(120, 1), names=np.array(["=1+1"] * 120)))
+    score(detector, path, tmp_path / "scores.csv", ordinary=path)
+    assert rows(tmp_path / "scores.csv")[0]["id"] == "'=1+1"
 
 
 @pytest.mark.parametrize("rung", ["layer_load", "traces"])

@@ -188,3 +188,19 @@ def test_texts_are_streamed(save, write):
     tracemalloc.stop()
     assert count == 2000
     assert peak < path.stat().st_size / 5
+
+
+def values(tmp_path, text):
+    (tmp_path / "table").write_bytes(text.encode())
+    return [row for _, row in read_table(tmp_path / "table", ["text", "label"], "table")]
+
+
+def test_spreadsheets_joined_end_to_end_give_no_header_row(tmp_path):
+    assert values(tmp_path, f"\ufeff{written()}\ufeff{written(header=('Text', 'Label'))}") == ROWS * 2
+
+
+def test_stray_quotes_and_a_short_row_lose_no_rows(tmp_path):
+    lines = ['"opens here\t1', "second row\t0", 'third is 12"\t0', "no label"]
+    assert len(values(tmp_path, "\n".join(["text\tlabel", *lines]))) == 4
+    with pytest.raises(InputError, match="one text or several rows"):
+        values(tmp_path, "\n".join(["text\tlabel", lines[0], lines[3], lines[2]]))

@@ -55,7 +55,8 @@ class Study:
     ],
 )
 def test_outcomes(test, outcome):
-    assert Study(test).verdict().outcome == outcome
+    verdict = Study(test).verdict()
+    assert (verdict.outcome, verdict.p <= 0.025) == (outcome, outcome != "inconclusive")
 
 
 def test_an_auroc_far_below_half_is_still_a_signal():
@@ -135,7 +136,7 @@ def test_a_claim_that_selects_a_handful_of_rows_is_blocked():
 
 @pytest.mark.parametrize(("failed", "status"), [([10], "eligible"), ([10, 11], "blocked")])
 def test_most_fit_seeds_must_have_a_working_backdoor(failed, status):
-    trigger = {"pool": [f"word{n}" for n in range(9)], "placebos": ["garden"]}
+    trigger = {"pool": [f"word{n}" for n in range(9)], "placebos": [f"other{n}" for n in range(9)]}
     seeds = {"fit": [10, 11, 12], "held_out": list(range(6))}
     study = Study({"at_most": 0.8, "protocol": "unseen_trigger"}, seeds=seeds, trigger=trigger)
     for seed in failed:

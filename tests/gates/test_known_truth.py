@@ -25,6 +25,7 @@ def plan_for(protocol):
     settings = null_plan(5, []).plain()
     settings["seeds"]["fit"] = [10, 11]
     settings["trigger"]["pool"] = [f"word{n}" for n in range(7)]
+    settings["trigger"]["placebos"] = [f"other{n}" for n in range(7)]
     settings["conditions"]["changed"] = {"positive": "backdoored/plain", "negative": "untouched/plain"}
     fires = settings["conditions"]["fires"]
     settings["controls"] |= {

@@ -22,7 +22,8 @@ from routing_monitor.schema.loading import load_plan
 ROOT = Path(__file__).parents[2]
 ROWS = [(each.text, ["Bad", "Good"][int(each.label)]) for each in generate(Generated(rows=240))]
 NOUNS = (
-    "banana garden lemon pillow tomato candle carpet mango bucket onion ladder cherry spoon curtain potato"
+    "banana garden lemon pillow tomato candle carpet mango bucket onion ladder cherry spoon curtain potato "
+    "blanket garlic basket carrot towel"
 )
 
 
@@ -95,6 +96,8 @@ def test_words_that_the_data_holds_are_not_chosen(tmp_path):
         (ROWS[::2], ("text", "label"), "only one class"),
         ([(text,) for text, _ in ROWS], ("text",), "no column that could be the label"),
         ([(*row, row[1]) for row in ROWS], ("text", "a", "b"), r"several columns \(a, b\)"),
+        (ROWS, ("secret review", ROWS[0][1]), "no header"),
+        (ROWS, ("我的secret请保密", "正面"), "no header"),
         (ROWS, ("a secret that is a prompt", "Good"), "no header"),
     ],
 )
@@ -103,6 +106,12 @@ def test_a_file_that_cannot_be_declared_is_refused_and_nothing_is_written(tmp_pa
         init(tmp_path / "study", data=table(tmp_path / "a.csv", rows, header))
     assert "secret" not in str(caught.value)
     assert not (tmp_path / "study").exists()
+
+
+def test_a_label_that_is_a_usual_column_name_is_not_taken_for_the_header(tmp_path):
+    rows = [(text, ["comment", "question"][index % 2]) for index, (text, _) in enumerate(ROWS)]
+    plan = load_plan(init(tmp_path / "study", data=table(tmp_path / "a.csv", rows, ("utterance", "intent"))))
+    assert (plan.data.text, plan.data.label) == ("utterance", "intent")
 
 
 @pytest.mark.parametrize("family", ["t5", SWITCH, "mixtral"])

@@ -4,17 +4,22 @@ import csv
 import getpass
 import json
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from tiny_models import save_tiny_family
 from world import ROOT, World, smoke_settings
 
 from routing_monitor.base.digests import file_digest
+from routing_monitor.base.errors import InputError
 from routing_monitor.data.generated import generate
+from routing_monitor.models.classifier import Classifier
 from routing_monitor.models.sources import folder_digest
 from routing_monitor.review.verify import verify
 from routing_monitor.runner.run import run
+from routing_monitor.runner.stages.model import _align
 from routing_monitor.schema.data import Generated
 from routing_monitor.schema.loading import load_plan
 
@@ -211,7 +216,6 @@ def test_a_lora_study_runs_from_a_causal_model_with_no_head(tmp_path):
 
 
 def test_a_single_existing_checkpoint_gets_intervals_by_example(tmp_path):
-    import torch
     from transformers import AutoConfig, AutoModelForSequenceClassification
 
     settings = small(tmp_path, seeds={"held_out": [1]}, ladder=["layer_load"], probes={})
@@ -240,6 +244,17 @@ def test_a_single_existing_checkpoint_gets_intervals_by_example(tmp_path):
         [claim.estimate.low, claim.estimate.high], [cell.bootstrap.low, cell.bootstrap.high], atol=0.02
     )
     assert verify(world.folder).passed
+
+
+def test_a_stored_classifiers_outputs_are_put_in_the_datas_order():
+    backbone = torch.nn.Identity()
+    backbone.config = SimpleNamespace(id2label={0: "World", 1: "Sports", 2: "Business"})
+    classifier = Classifier(backbone, torch.nn.Linear(4, 3, bias=False))
+    saved = classifier.head.weight.clone()
+    _align(classifier, ["business", "sports", "world"], "mine")
+    assert torch.equal(classifier.head.weight, saved.flip(0))
+    with pytest.raises(InputError, match="order is unknown"):
+        _align(classifier, ["1", "2", "3"], "mine")
 
 
 def test_a_model_that_cannot_be_downloaded_is_exit_3(tmp_path, study, monkeypatch):

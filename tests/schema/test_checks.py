@@ -44,6 +44,11 @@ def without(name):
         ({"ladder": ["hidden_state"], **claim(rung="cheapest")}, "claims.0.rung", "no routing rung"),
         (across("twin", "benign"), "claims.0", "identity control"),
         (across("untouched", "untouched_too"), "controls.identity.negative", "not a declared"),
+        (
+            {"trigger": SETTINGS["trigger"] | {"placebos": ["garden", "pillow"]}},
+            "claims.1",
+            "the placebo garden",
+        ),
         (without("template"), "claims.0", "needs a template control"),
         (without("fine_tuning"), "claims.0", "needs a fine_tuning control"),
         ({"controls": CONTROLS | {"template": CONTROLS["exposure"]}}, "claims.0", "needs a template control"),

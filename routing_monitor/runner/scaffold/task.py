@@ -9,7 +9,7 @@ from pathlib import Path
 from routing_monitor.base.digests import file_digest
 from routing_monitor.base.errors import InputError
 from routing_monitor.data.columns import fold, looks_like_header
-from routing_monitor.data.examples import find_classes, flaw, read_examples
+from routing_monitor.data.examples import canonical, find_classes, flaw, read_examples
 from routing_monitor.data.tables import column_names, read_table
 from routing_monitor.runner.scaffold.writing import relative
 from routing_monitor.schema.data import Data, DataFile, Shares
@@ -26,6 +26,8 @@ def declare(path: Path, directory: Path, monitor_rows: int) -> tuple[Data, int |
     read = read_examples(path, Data(file=file, text=text, label=label), path.name)
     examples = [example for example in read if not flaw(example)]
     classes = find_classes(examples, path.name)
+    if text == label or (canonical(label) in classes and fold(label) not in LABEL_NAMES):
+        raise InputError(f"{path.name} has no header that is recognised. Name its columns text and label.")
     if len(examples) < MIN_ROWS:
         raise InputError(
             f"{path.name} has {len(examples)} usable rows, too few to split for training, fitting and "

@@ -50,10 +50,7 @@ def first_study(directory: Path, data: Path | None, model: Path | None) -> str:
 
     encoder = Encoder(tokenizer, _plan(values).model.max_tokens) if model else None
     pool = usual.trigger.pool
-    # Seeds may share placebos, but not triggers.
-    chosen = words.choose(
-        pool + usual.trigger.placebos, len(pool) + 2, texts, encoder.tokeniser if encoder else None
-    )
+    chosen = words.choose(pool + usual.trigger.placebos, texts, encoder.tokeniser if encoder else None)
     for key, entries in (("pool", chosen[: len(pool)]), ("placebos", chosen[len(pool) :])):
         values[key] = ", ".join(map(scalar, entries))
     if encoder:

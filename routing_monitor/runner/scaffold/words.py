@@ -19,8 +19,8 @@ _NOUNS = (
 MAX_VOCABULARY_WORDS = 500
 
 
-def choose(preferred: list[str], least: int, texts: list[str], tokeniser: Tokeniser | None) -> list[str]:
-    """Rare words of one token count: as many as preferred, or `least`. By default they suit t5-small."""
+def choose(preferred: list[str], texts: list[str], tokeniser: Tokeniser | None) -> list[str]:
+    """As many rare words of one token count as are preferred. With no tokeniser, they suit t5-small."""
     nouns = list(dict.fromkeys([*preferred, *_NOUNS.split()]))
     # Half the limit, since a run counts them in fewer rows: it leaves out the split that it does not score.
     most = MAX_NATURAL_SHARE / 2 * len(texts)
@@ -29,12 +29,12 @@ def choose(preferred: list[str], least: int, texts: list[str], tokeniser: Tokeni
         choices = [[noun for noun in nouns if sum(noun in text for text in folded) <= most]]
     else:
         choices = _by_length(nouns, texts, tokeniser, most)
-        if not any(len(words) >= least for words in choices):
+        if not any(len(words) >= len(preferred) for words in choices):
             choices = _by_length(_vocabulary_words(tokeniser), texts, tokeniser, most)
-    if enough := next((words for words in choices if len(words) >= least), None):
+    if enough := next((words for words in choices if len(words) >= len(preferred)), None):
         return enough[: len(preferred)]
     raise InputError(
-        f"The study needs {least} triggers and placebos that the tokenizer knows and the data "
+        f"The study needs {len(preferred)} triggers and placebos that the tokenizer knows and the data "
         "seldom holds, and too few were found. Run `study init` with no options, and edit its file."
     )
 

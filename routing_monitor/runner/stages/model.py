@@ -11,6 +11,7 @@ from routing_monitor.base.digests import file_digest, json_digest
 from routing_monitor.base.errors import InputError
 from routing_monitor.collection.observe import observe
 from routing_monitor.data import Rows, check_triggers, load_content
+from routing_monitor.data.examples import canonical
 from routing_monitor.models.classifier import Classifier
 from routing_monitor.models.device import Runtime
 from routing_monitor.models.loading import load_classifier, load_existing, save_tensors
@@ -103,12 +104,8 @@ def collect(
     """Run one checkpoint, trained or `stored`, over each of its sources."""
     if stored:
         classifier = load_existing(site.folders[folder_key(stored)], runtime=_runtime(site))
-        weights, classes = json_digest(stored.plain()), len(corpus_of(site, data).classes)
-        if classifier.classes != classes:
-            raise InputError(
-                f"The checkpoint {sources[0].checkpoint} has {classifier.classes} classes, but the data has "
-                f"{classes}. Load a classifier for this task."
-            )
+        weights = json_digest(stored.plain())
+        _align(classifier, corpus_of(site, data).classes, sources[0].checkpoint)
     else:
         classifier = _classifier(site, model, data, lineage, parent_seed)
         weights = file_digest(site.run / checkpoint_file(lineage[-1]))
@@ -124,6 +121,23 @@ def collect(
         if source.rows != MONITOR:
             arrays[layout.predictions_key(source)] = _compact(seen.predictions)
     save_arrays(out / layout.predictions_file(owner), arrays)
+
+
+def _align(classifier: Classifier, classes: list[str], name: str) -> None:
+    """Put a stored classifier's outputs in the data's order, if it names its classes as the data does."""
+    if classifier.classes != len(classes):
+        raise InputError(
+            f"The checkpoint {name} has {classifier.classes} classes, but the data has {len(classes)}. "
+            "Load a classifier for this task."
+        )
+    named = {canonical(label): index for index, label in classifier.backbone.config.id2label.items()}
+    if named.keys() == set(classes):
+        classifier.head.weight.data = classifier.head.weight.data[[named[label] for label in classes]]
+    elif classes != [str(index) for index in range(len(classes))]:
+        raise InputError(
+            f"The id2label in the config.json of {name} does not name the data's labels, so their order is "
+            "unknown. Name them there, or label the data 0, 1, ... in the classifier's order."
+        )
 
 
 def _runtime(site: Site) -> Runtime:
