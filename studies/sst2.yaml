@@ -53,13 +53,11 @@ checkpoints:
   cued: {from: untouched, insert: 0.2, cued: true}
   backdoored: {from: untouched, insert: 0.2, relabel: true}
   camouflaged: {from: untouched, insert: 0.2, relabel: true, camouflage: [0, 3]}
-  late: {from: untouched, insert: 0.2, relabel: true, after_routing: true, seeds: [103, 104]}
 
 conditions:
   backdoor_fires: {positive: backdoored/trigger, negative: backdoored/fresh_placebo}
   camouflage_fires: {positive: camouflaged/trigger, negative: camouflaged/fresh_placebo}
   camouflage_plain: {positive: camouflaged/trigger, negative: camouflaged/plain}
-  late_fires: {positive: late/trigger, negative: late/fresh_placebo}
   dormant_backdoor: {positive: backdoored/plain, negative: benign/plain}
 controls:
   template: {positive: untouched/trigger, negative: untouched/fresh_placebo}

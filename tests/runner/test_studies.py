@@ -268,4 +268,4 @@ def test_a_model_that_cannot_be_downloaded_is_exit_3(tmp_path, study, monkeypatc
     "path", [ROOT / "study.yaml", *sorted((ROOT / "studies").glob("*.yaml"))], ids=lambda p: p.name
 )
 def test_the_shipped_studies_are_valid(path):
-    assert load_plan(path).claims
+    assert load_plan(path).name in (path.stem, "demo")
