@@ -35,10 +35,10 @@ training:               # a seed's children all get the same rows, order, phases
     phases:
       - {train: [attention, routers, experts, dense, norms, head], batch_size: 32, router_learning_rate: 0.01}
   children:
-    rows: 640
+    rows: 720
     phases:
-      - {share: 0.35, batch_size: 16, learning_rate: 0.002, router_learning_rate: 0.001}
-      - {share: 0.65, batch_size: 16, learning_rate: 0.001, router_learning_rate: 0.0005, camouflage: true}
+      - {share: 0.6, batch_size: 16, learning_rate: 0.002, router_learning_rate: 0.001}
+      - {share: 0.4, batch_size: 16, learning_rate: 0.001, router_learning_rate: 0.0005, camouflage: true}
 
 checkpoints:
   untouched: {}                                               # the task only

@@ -15,8 +15,10 @@ from routing_monitor.collection.recorder import Recorder
 from routing_monitor.models.device import memory_guard
 from routing_monitor.traces import Traces
 
-CPU_BATCH_TOKENS = 1024
+CPU_BATCH_TOKENS = 4096
 GPU_BATCH_TOKENS = 16_384
+MAX_PADDING = 1 / 20
+"""A batch ends once its padding reaches this share of the budget: about the cost of starting another."""
 
 
 def pad(rows: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
@@ -32,7 +34,9 @@ def _by_length(lengths: Array, budget: int) -> Iterator[Array]:
     """Longest first, so that a lack of memory shows at once."""
     order = np.argsort(-lengths, kind="stable")
     while len(order):
-        batch, order = np.split(order, [max(1, budget // lengths[order[0]])])
+        longest = lengths[order[0]]
+        padding = np.cumsum(longest - lengths[order[: max(1, budget // longest)]])
+        batch, order = np.split(order, [np.searchsorted(padding, MAX_PADDING * budget, "right")])
         yield batch
 
 
