@@ -10,7 +10,7 @@ from routing_monitor.provenance.registration import draft, stored_registration, 
 from routing_monitor.runner import graph
 from routing_monitor.runner.folder import RunFolder
 from routing_monitor.runner.loop import why_due
-from routing_monitor.runner.resources import Options, locate_data
+from routing_monitor.runner.resources import Options, locate_data, runtime_for
 from routing_monitor.runner.sizes import Sizes, estimate, model_shape
 from routing_monitor.runner.stage import Site, key_parts
 from routing_monitor.schema.cells import expand, scope
@@ -36,8 +36,6 @@ class Preview(NamedTuple):
 
 def preview(plan_path: Path | str, options: Options | None = None, *, exploratory: bool = False) -> Preview:
     """Nothing is registered or run, and of the model only its configuration is fetched."""
-    from routing_monitor.models.device import choose_runtime
-
     plan_path, options = Path(plan_path), options or Options()
     plan, stored = load_plan(plan_path), stored_registration(plan_path)
     if exploratory:
@@ -46,7 +44,7 @@ def preview(plan_path: Path | str, options: Options | None = None, *, explorator
         registration = (
             stored if stored and stored.plan.same_as(plan) else draft(stored, plan, plan_path.parent)
         )
-    runtime = choose_runtime(options.device, options.precision)
+    runtime = runtime_for(plan, options)
     root = Path(options.out or default_folder(plan.name, exploratory=exploratory))
     files = locate_data(plan, plan_path.parent, options.data_dir, registration.split)
     site, folder = Site(root, files, device=runtime.device, precision=runtime.precision), RunFolder(root)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
@@ -19,6 +20,9 @@ from routing_monitor.runner.stage import Site, Stage
 from routing_monitor.runner.stages.places import folder_key
 from routing_monitor.runner.workers import Workers, start_workers
 from routing_monitor.schema.plan import Plan
+
+if TYPE_CHECKING:
+    from routing_monitor.models.device import Runtime
 
 _MOST_CPU_JOBS = 4
 _LARGE_MODEL_WEIGHTS = 5 * 10**8
@@ -46,6 +50,13 @@ class Options:
     def __post_init__(self) -> None:
         if self.jobs is not None and (self.jobs < 1 or self.scheduler):
             raise InputError("--jobs must be 1 or more, and does not go with --scheduler.")
+
+
+def runtime_for(plan: Plan, options: Options) -> "Runtime":
+    from routing_monitor.models.device import choose_runtime
+
+    # In bf16 a kernel is compiled for each shape, which takes longer than the tiny model's arithmetic.
+    return choose_runtime(options.device, options.precision or ("fp32" if plan.model.tiny else None))
 
 
 def locate_data(plan: Plan, plan_dir: Path, data_dir: Path | None, split: str) -> dict[str, Path]:

@@ -21,7 +21,7 @@ from routing_monitor.runner import graph
 from routing_monitor.runner.folder import RunFolder, locked
 from routing_monitor.runner.loop import Loop
 from routing_monitor.runner.progress import Progress
-from routing_monitor.runner.resources import Options, Resources, locate_data
+from routing_monitor.runner.resources import Options, Resources, locate_data, runtime_for
 from routing_monitor.runner.stage import Site, Stage
 from routing_monitor.schema.loading import load_plan
 from routing_monitor.schema.plan import Plan
@@ -89,9 +89,9 @@ def working(
     plan: Plan, plan_dir: Path, registration: Registration, root: Path, options: Options, progress: Progress
 ) -> Iterator[tuple[Loop, str]]:
     """Choose the device, find the data and the models, and take the folder. `plan` knows where files lie."""
-    from routing_monitor.models.device import choose_runtime, count_gpus
+    from routing_monitor.models.device import count_gpus
 
-    runtime = choose_runtime(options.device, options.precision)
+    runtime = runtime_for(plan, options)
     progress.say(f"Device: {runtime.description}")
     RunFolder(root).check_owner(registration)
     try:
