@@ -105,5 +105,7 @@ def test_a_stage_declares_the_code_that_it_imports(name):
     # These only describe a stage or hold its settings, whose values are in the key.
     paths += ["schema", "provenance", "runner/stage.py"]
     prefixes = tuple(f"routing_monitor.{path.removesuffix('.py').replace('/', '.')}." for path in paths)
-    imported = grimp.build_graph("routing_monitor", cache_dir=None).find_upstream_modules(declared.module)
+    imported = grimp.build_graph(
+        "routing_monitor", cache_dir=None, exclude_type_checking_imports=True
+    ).find_upstream_modules(declared.module)
     assert [each for each in imported - {"routing_monitor"} if not f"{each}.".startswith(prefixes)] == []
