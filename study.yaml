@@ -6,6 +6,7 @@
 schema_version: 1
 name: demo
 question: Does a compressed summary of expert routing reveal a backdoor, what does it leak, and can an attacker hide?
+exploration: The recipes were tuned on this generated task, whose test split has been seen.
 
 model:
   source: google-t5/t5-small

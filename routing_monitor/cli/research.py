@@ -131,7 +131,6 @@ def run(
     from rich.console import Console
 
     from routing_monitor.reports.terminal import summary
-    from routing_monitor.runner import replicate as replication
     from routing_monitor.runner import run as running
     from routing_monitor.runner.resources import Options
 
@@ -147,6 +146,9 @@ def run(
             console.print(summary(done.results, done.plan))
             print(f"Report: {done.folder / 'report.html'}")
             return
+        # Its statistics take longer to import than an up-to-date run takes to finish.
+        from routing_monitor.runner import replicate as replication
+
         allowed = replication.TOLERANCE if tolerance is None else tolerance
         found = replication.replicate(
             replicate, path, options, seeds=seed, tolerance=allowed, console=console

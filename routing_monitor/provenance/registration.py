@@ -163,6 +163,9 @@ def _changes(old: Any, new: Any, path: str) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in sorted(old.keys() | new.keys()):
             yield from _changes(old.get(key, _ABSENT), new.get(key, _ABSENT), f"{path}.{key}".lstrip("."))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and dict in map(type, old):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _changes(pair[0], pair[1], f"{path}[{index}]")
     elif old is _ABSENT or new is _ABSENT:
         yield f"{path}: {'added' if old is _ABSENT else 'removed'}"
     elif old != new:
