@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [--data-dir DIR] [--run PLAN] [PART ...]
 
-The parts are `study`, `model`, `arrays`, `scaling` and `commands`; all by default. `commands` needs a study
-that has already been run from the working directory: `--run`, or `study.yaml`.
+The parts are `study`, `model`, `arrays`, `scaling`, `commands` and `service`; all by default. `commands`
+first runs a study in the working directory, unless it is up to date: `--run`, or `study.yaml`.
 """
 
 import argparse
@@ -205,8 +205,12 @@ def commands(options: argparse.Namespace, scratch: Path) -> None:
     compare("verify()", seconds(partial(verify, options.run), 3))
 
 
+def service(*_: object) -> None:
+    subprocess.run([sys.executable, HERE / "audit.py"], check=True)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (study, model, arrays, scaling, commands)}
+    parts = {part.__name__: part for part in (study, model, arrays, scaling, commands, service)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", default=list(parts))
     parser.add_argument("--data-dir", type=Path)

@@ -20,8 +20,8 @@ _README = """\
 Open `report.html` for the results. To check that they follow from the registered plan and the evidence,
 take routing-monitor {version} or later from its own repository, and install it without torch:
 
-    python -m pip install --no-deps PATH_TO_ROUTING_MONITOR
     python -m pip install {libraries}
+    python -m pip install --no-deps PATH_TO_ROUTING_MONITOR
     study verify THIS_BUNDLE.zip --digest DIGEST
 
 Take DIGEST from where the plan was announced, not from here. This bundle says that it is
