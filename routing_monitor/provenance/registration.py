@@ -86,7 +86,7 @@ def registration_for(plan: Plan, plan_path: Path, how: Literal["automatic", "sep
 
 def _unrecorded(stored: Registration, folder: Path) -> list[LedgerEntry]:
     """Other plans' runs that showed this one's results after it was registered, and before it first ran."""
-    chain, known = {version.digest for version in stored.versions}, stored.versions[-1].ledger
+    chain, known = stored.digests, stored.versions[-1].ledger
     earlier = takewhile(lambda entry: entry.registration not in chain, read_ledgers(folder))
     return [
         e for e in earlier if e.overlaps(stored.plan) and e not in known and not e.plan.same_as(stored.plan)
@@ -126,7 +126,7 @@ def draft(
 ) -> Registration:
     """The registration with this plan as its latest version, and the folder's ledger embedded."""
     earlier = stored.versions if stored else []
-    chain = {version.digest for version in earlier}
+    chain = stored.digests if stored else []
     entries = read_ledgers(folder) if folder else []
     related = [e for e in entries if e.registration in chain or e.test_data == plan.test_data]
     ledger = merged([*related, *(earlier[-1].ledger if earlier else [])])
@@ -177,11 +177,11 @@ def _changes(old: Any, new: Any, path: str) -> Iterator[str]:
 
 def chain_faults(registration: Registration) -> Iterator[str]:
     """Check that each amendment follows from the version before it."""
-    versions = registration.versions
+    versions, digests = registration.versions, registration.digests
     if versions[0].parent or versions[0].how == "amendment":
         yield "the first version is an amendment, so the version that it amends was dropped"
     for number, (old, new) in enumerate(pairwise(versions), 1):
-        chain = {version.digest for version in versions[:number]}
+        chain = digests[:number]
         if new.how != "amendment" or new.parent != old.digest:
             yield f"amendment {number} amends {new.parent}, but the version before it is {old.digest}"
         elif new.difference != difference(old.plan, new.plan):
@@ -190,5 +190,5 @@ def chain_faults(registration: Registration) -> Iterator[str]:
             yield f"amendment {number} leaves out runs that the version before it lists"
         elif new.results_existed != any(entry.registration in chain for entry in new.ledger):
             yield f"amendment {number} disagrees with its ledger on whether results existed"
-    for digest in registration.timestamps.keys() - {version.digest for version in versions}:
+    for digest in registration.timestamps.keys() - set(digests):
         yield f"a time stamp covers {digest}, a version or amendment that is not there"

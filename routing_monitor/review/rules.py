@@ -45,9 +45,7 @@ def manifest_agrees(manifest: Manifest, registration: Registration) -> Iterator[
     expected = planned(registration) | {"checkpoints": checkpoint_digests(listed)}
     for field, value in expected.items():
         yield from differences(value, getattr(provenance, field), f"the manifest's {field}", "its source")
-    cells = expand(registration.plan)
-    evidence = layout.evidence_files(cells, collection(registration.plan, cells).sources)
-    needed = {REGISTRATION, RESULTS, "report.html", "report.md", *evidence}
+    needed = {REGISTRATION, RESULTS, "report.html", "report.md", *layout.evidence_files(registration.plan)}
     yield from (f"{name} is missing from the manifest" for name in sorted(needed - listed.keys()))
     for name in sorted(listed.keys() - needed):
         if name.startswith("evidence/"):

@@ -28,7 +28,6 @@ from routing_monitor.schema.loading import load_plan
 from routing_monitor.schema.plan import Plan
 from routing_monitor.schema.provenance import Manifest, Registration
 from routing_monitor.schema.published import json_schema, read_record
-from routing_monitor.schema.reads import collection
 from routing_monitor.schema.record import Record
 from routing_monitor.schema.results import Results
 
@@ -169,7 +168,7 @@ class _Review:
         )
         faults = [*altered, *chain_faults(registration)]
         self.check("amendments", f"the chain of {len(versions)} version(s) is whole", faults)
-        digests = [version.digest for version in versions]
+        digests = registration.digests
         if self.digest:
             matching = [index for index, each in enumerate(digests) if each.startswith(self.digest)]
             missing = [
@@ -182,10 +181,10 @@ class _Review:
                     self.not_shown.append("That those amendments are all, and were made when they say.")
         else:
             self.skip("digest", "none was given", "That this is the plan that was announced. Pass --digest.")
-        self.stamps(registration, digests)
+        self.stamps(registration)
         return sound
 
-    def stamps(self, registration: Registration, digests: list[str]) -> None:
+    def stamps(self, registration: Registration) -> None:
         undated = "When the plan was registered: a digest proves consistency, and no date."
         if not registration.timestamps:
             if self.tsa_root:
@@ -196,7 +195,7 @@ class _Review:
         from routing_monitor.provenance.timestamp import check_stamp
 
         def faults() -> Iterator[str]:
-            for number, digest in enumerate(digests):
+            for number, digest in enumerate(registration.digests):
                 if stamp := registration.timestamps.get(digest):
                     date = check_stamp(digest, stamp, self.tsa_root)
                     which = f"Amendment {number}" if number else "The first plan"
@@ -238,9 +237,7 @@ class _Review:
         cells, evidence = expand(registration.plan), {}
 
         def completeness() -> Iterator[str]:
-            evidence.update(
-                read_evidence(folder, evidence_files(cells, collection(registration.plan, cells).sources))
-            )
+            evidence.update(read_evidence(folder, evidence_files(registration.plan)))
             yield from rules.cells_complete(registration, evidence)
 
         self.check(
@@ -276,8 +273,7 @@ def _plan_faults(plan_path: Path, plan: Plan, registration: Registration) -> Ite
     for change in difference(registration.plan, plan):
         yield f"{plan_path} differs from the registration: {change}"
     path = registration_path(plan_path)
-    beside = read_record(Registration, path).versions if path.exists() else []
-    digests = [version.digest for version in beside]
+    digests = read_record(Registration, path).digests if path.exists() else []
     if registration.digest in digests[:-1]:
         yield f"{path.name} has a later amendment, which the run lacks. Next: study run {plan_path}"
     elif digests and registration.digest not in digests:

@@ -62,7 +62,7 @@ class RunFolder:
                 raise InputError(f"{root} holds files but no {REGISTRATION}. {way_on}")
             return
         held = read_record(Registration, root / REGISTRATION)
-        ours = held.digest in {version.digest for version in registration.versions}
+        ours = held.digest in registration.digests
         disposable = held.exploratory or not (root / RESULTS).exists()
         alike = (held.plan.name, held.exploratory) == (registration.plan.name, registration.exploratory)
         if ours or (alike and disposable):

@@ -40,9 +40,8 @@ FINAL = (RESULTS, DEPLOY)
 def study_stages(registration: Registration) -> list[Stage]:
     """All stages but the report, which needs the digests of the others."""
     plan = registration.plan
-    cells = expand(plan)
-    stages = evidence_stages(registration, cells, plan.seeds.held_out)
-    files = layout.evidence_files(cells, collection(plan, cells).sources)
+    stages = evidence_stages(registration, expand(plan), plan.seeds.held_out)
+    files = layout.evidence_files(plan)
     names = [stage.name for stage in stages if stage.code != TRAIN]
     return [
         *stages,

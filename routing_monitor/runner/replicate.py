@@ -51,8 +51,7 @@ def replicate(
         if not (folder / MANIFEST).is_file():
             raise InputError(f"{run} is not a finished run or a bundle.")
         registration = read_record(Registration, folder / REGISTRATION)
-        plan, everything = registration.plan, expand(registration.plan)
-        files = evidence_files(everything, collection(plan, everything).sources)
+        plan, files = registration.plan, evidence_files(registration.plan)
         theirs = read_evidence(folder, files)
     located = load_plan(Path(plan_path)) if plan_path else plan
     if changes := difference(plan, located):
@@ -65,7 +64,7 @@ def replicate(
         raise InputError(f"{root} holds a finished run. A replication needs a folder of its own: use --out.")
 
     # The sequence detector's rule reads other seeds, so its cells are left out.
-    cells = [c for c in everything if c.seed in seeds and c.detector != "sequence" and c.slice != MONITOR]
+    cells = [c for c in expand(plan) if c.seed in seeds and c.detector != "sequence" and c.slice != MONITOR]
     plan_dir = Path(plan_path).parent if plan_path else Path()
     with (
         working(located, plan_dir, registration, root, options, Progress(console)) as (loop, _),

@@ -113,7 +113,7 @@ def _enter_verdicts(plan_path: Path, registration: Registration, results: Result
     """Put these verdicts in the ledger, and return the study's others."""
     verdicts: dict[str, str] = {claim.id: claim.outcome or "blocked" for claim in results.claims}
     ledger.record_run(plan_path, registration, source_digest(), verdicts)
-    chain = {version.digest for version in registration.versions}
+    chain = registration.digests
     return [
         entry
         for entry in ledger.merged(

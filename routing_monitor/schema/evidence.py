@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 from routing_monitor.base.arrays import Array, load_arrays
-from routing_monitor.schema.cells import Cell
+from routing_monitor.schema.cells import Cell, expand
 from routing_monitor.schema.plan import Plan
-from routing_monitor.schema.reads import Source, stored_slice
+from routing_monitor.schema.reads import Source, collection, stored_slice
 
 Evidence: TypeAlias = Mapping[str, Array]
 """All files' arrays together. Their names are unique across files."""
@@ -56,7 +56,9 @@ def predictions_file(owner: str) -> str:
     return f"evidence/predictions/{owner}.npz"
 
 
-def evidence_files(cells: Iterable[Cell], sources: Iterable[Source]) -> list[str]:
+def evidence_files(plan: Plan) -> list[str]:
+    cells = expand(plan)
+    sources = collection(plan, cells).sources
     names = {scores_file(batch(cell)) for cell in cells} | {predictions_file(s.owner) for s in sources}
     return sorted({ROWS_FILE, TOTALS_FILE, *names})
 

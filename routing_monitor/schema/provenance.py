@@ -66,6 +66,11 @@ class Registration(Record):
         return self.versions[-1].digest
 
     @property
+    def digests(self) -> list[str]:
+        """Of every version, oldest first."""
+        return [version.digest for version in self.versions]
+
+    @property
     def split(self) -> Literal["dev", "test"]:
         return "dev" if self.exploratory else "test"
 
