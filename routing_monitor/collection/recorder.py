@@ -31,19 +31,23 @@ class Routing:
     """`[rows, length, layers, experts]`: the routers' distributions. With no gradients, experts is 0."""
 
 
+class Routed(Exception):
+    """Ends a forward pass whose routing is complete."""
+
+
 class Recorder:
     """Record a stock model's routing around forward passes or `generate`.
 
     Of a Switch model it records the encoder. With `gradients`, it also keeps the routers' differentiable
-    distributions, for a loss.
+    distributions, for a loss. With `stop`, it raises `Routed` once the last router has chosen.
     """
 
-    def __init__(self, model: Any, *, gradients: bool = False) -> None:
+    def __init__(self, model: Any, *, gradients: bool = False, stop: bool = False) -> None:
         self._model = model
         self._family = family_of(model.config)
         self._layers = sparse_layers(model)
         self._routers = routers(model)
-        self._gradients = gradients
+        self._gradients, self._stop = gradients, stop
         self._hooks = ExitStack()
         self._batches: list[list[Routing]] = []
         self._fired: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
@@ -129,6 +133,9 @@ class Recorder:
         if self._running:
             shares = self._family.shares(logits.float()) if self._gradients else logits.new_empty(0)
             self._fired.append((ids, weights.detach().float(), kept, shares))
+            if self._stop and len(self._fired) == len(self._layers):
+                self._finish()
+                raise Routed
 
     def _finish(self, *_: object) -> None:
         fired, self._fired, self._running = self._fired, [], False

@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from routing_monitor.base.errors import InputError
 from routing_monitor.collection.batches import run_batches
 from routing_monitor.models.device import Runtime, configure, memory_guard
-from routing_monitor.models.families import routed_stack
 from routing_monitor.models.stock import read_backbone, read_tokenizer
 from routing_monitor.traces import Traces, TraceWriter
 
@@ -66,15 +64,9 @@ def _stream(
 ) -> Iterator[Traces]:
     if max_tokens < 1:
         raise InputError(f"max_tokens is {max_tokens}, but must be at least 1.")
-    stack = routed_stack(model)
-
-    def forward(tokens: Tensor, mask: Tensor) -> list[Tensor]:
-        stack(input_ids=tokens, attention_mask=mask, use_cache=False)
-        return []
-
     while window := list(islice(records, WINDOW)):
         names, texts = zip(*window, strict=True)
         rows = tokenizer(list(texts), truncation=True, max_length=max_tokens)["input_ids"]
         if not all(rows):
             raise InputError(f"The text of record {names[rows.index([])]} has no tokens. Remove that record.")
-        yield replace(run_batches(model, rows, forward)[0], names=np.array(names, str))
+        yield replace(run_batches(model, rows)[0], names=np.array(names, str))

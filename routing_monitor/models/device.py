@@ -1,6 +1,8 @@
 """Where and at what precision a model runs."""
 
+import ctypes
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +12,8 @@ import torch
 
 from routing_monitor.base.errors import InputError, ResourceError
 from routing_monitor.base.random import derive_seed
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,12 @@ class Runtime:
         return torch.bfloat16 if self.precision == "bf16" else torch.float32
 
     @property
+    def hardware(self) -> str:
+        return "cpu" if self.device == "cpu" else f"{self.device}, {torch.cuda.get_device_name(self.device)}"
+
+    @property
     def description(self) -> str:
-        name = "" if self.device == "cpu" else f", {torch.cuda.get_device_name(self.device)}"
-        return f"{self.device}{name} ({self.precision})"
+        return f"{self.hardware} ({self.precision})"
 
 
 def choose_runtime(device: str | None = None, precision: str | None = None) -> Runtime:
@@ -58,6 +65,10 @@ def configure(runtime: Runtime) -> None:
         # entries fragment the heap by gigabytes.
         os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
         os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
+        if sys.platform == "linux":
+            # glibc would return each batch's tensors to the kernel, and fault them in again for the next.
+            ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**30)
+            ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
     else:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)

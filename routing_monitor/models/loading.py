@@ -10,17 +10,21 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from routing_monitor.base.digests import file_digest
 from routing_monitor.base.errors import InputError
 from routing_monitor.base.files import write_bytes
 from routing_monitor.models.classifier import Classifier, LastTokenClassifier
 from routing_monitor.models.device import Runtime, configure, memory_guard, seeded
 from routing_monitor.models.families import SWITCH, family_of, routers
+from routing_monitor.models.packed import pack_frozen_weights
 from routing_monitor.models.stock import read_backbone, read_config, read_model, read_tokenizer
 from routing_monitor.models.switch import tiny_encoder, upcycle, word_tokenizer
 from routing_monitor.schema.model import Lora, Model
 
 _last_base: dict[object, Classifier] = {}
 """One entry, since a device may not hold two models."""
+_last_parent: dict[str, Classifier] = {}
+"""That model with the first of its deltas, by their digest: the checkpoints of a study share a parent."""
 
 
 def load_tokenizer(model: Model, folder: Path | None, texts: Iterable[str]) -> Any:
@@ -44,16 +48,26 @@ def load_classifier(
     key = (model, folder, len(tokenizer), classes, seed, runtime)
     if key not in _last_base:
         _last_base.clear()
+        _last_parent.clear()
         with seeded("new weights", seed):
             backbone = _backbone(model, folder, len(tokenizer), runtime)
             head = nn.Linear(backbone.config.hidden_size, classes)
             if model.lora:
                 _add_adapters(backbone, model.lora)
         _last_base[key] = Classifier(backbone, head).to(runtime.device)
-    classifier = _last_base[key].share()
-    for path in deltas:
+    classifier = (_parent(_last_base[key], deltas[0]) if deltas else _last_base[key]).share()
+    for path in deltas[1:]:
         _apply(path, classifier)
     return classifier
+
+
+def _parent(base: Classifier, delta: Path) -> Classifier:
+    digest = file_digest(delta)
+    if digest not in _last_parent:
+        _last_parent.clear()
+        _apply(delta, parent := base.share())
+        _last_parent[digest] = parent
+    return _last_parent[digest]
 
 
 @memory_guard()
@@ -94,6 +108,8 @@ def _cast(encoder: Any, runtime: Runtime) -> Any:
     for router in routers(encoder):
         # A Switch router would otherwise cast its own weights in the middle of the first pass.
         router.to(router.dtype)
+    if runtime.device == "cpu":
+        pack_frozen_weights(encoder)
     return encoder
 
 

@@ -102,7 +102,7 @@ def working(
         )
         with RunFolder.claim(site.run, registration) as folder, progress.shown():
             folder.set_registration(registration)
-            yield Loop(folder, site, resources, progress), runtime.description.rpartition(" (")[0]
+            yield Loop(folder, site, resources, progress), runtime.hardware
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise

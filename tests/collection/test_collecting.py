@@ -11,6 +11,7 @@ from routing_monitor.base.errors import InputError
 from routing_monitor.collection import Recorder, batches, collect_switch_dataset, stream
 from routing_monitor.collection.observe import observe
 from routing_monitor.models.classifier import Classifier
+from routing_monitor.models.families import routed_stack, sparse_layers
 from routing_monitor.models.device import Runtime
 from routing_monitor.models.switch import word_tokenizer
 from routing_monitor.traces import concatenate, load_traces
@@ -53,6 +54,17 @@ def test_batches_give_what_each_row_gives_alone_in_the_rows_order():
     assert seen.hidden.dtype == np.float16
     np.testing.assert_allclose(seen.hidden, pooled, atol=1e-2)
     assert observe(classifier, ROWS).hidden is None
+
+
+@pytest.mark.parametrize("family", [SWITCH, "mixtral"])
+def test_routing_alone_stops_before_the_last_experts(family):
+    model = tiny_family(family)
+    expected, ran = one_at_a_time(routed_stack(model)), []
+    sparse_layers(model)[-1].experts.register_forward_hook(lambda *_: ran.append(True))
+    assert_same_routing(batches.run_batches(model, ROWS)[0], expected)
+    assert not ran
+    routed_stack(model)(torch.tensor(ROWS[:1]))
+    assert ran
 
 
 def test_a_dataset_is_collected_without_dropout_and_without_its_text(tmp_path):

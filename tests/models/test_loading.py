@@ -50,6 +50,16 @@ def test_deltas_apply_in_order_and_never_reach_another_classifier(tmp_path):
     assert torch.equal(logits(load()), expected)
 
 
+def test_a_parent_that_is_trained_again_is_read_again(tmp_path):
+    for value in (2.0, 3.0):
+        save_tensors(
+            tmp_path / "parent", {"head.weight": torch.zeros(3, 32), "head.bias": torch.full((3,), value)}
+        )
+        assert (logits(load(deltas=[tmp_path / "parent"])) == value).all()
+    pooled = [load(seed=seed, deltas=[tmp_path / "parent"])(*BATCH)[1] for seed in (0, 1)]
+    assert not torch.equal(*pooled)
+
+
 def test_equal_tensors_give_equal_bytes(tmp_path):
     tensors = {name: torch.arange(4.0) for name in "abc"}
     save_tensors(tmp_path / "one", tensors)

@@ -9,6 +9,7 @@ import torch
 from routing_monitor.base.arrays import Array, save_arrays
 from routing_monitor.base.digests import file_digest, json_digest
 from routing_monitor.base.errors import InputError
+from routing_monitor.collection.batches import run_batches
 from routing_monitor.collection.observe import observe
 from routing_monitor.data import Rows, check_triggers, load_content
 from routing_monitor.data.examples import canonical
@@ -114,6 +115,9 @@ def collect(
     for source in sources:
         treatment = trigger and _moved(trigger, slices.get(source.rows))
         encoded = encoder.encode(_rows(site, data, source.rows, slices), source.input, treatment)
+        if source.rows == MONITOR and source not in hidden:
+            save_traces(out / traces_folder(source), run_batches(classifier.backbone, encoded.tokens)[0])
+            continue
         seen = observe(classifier, encoded.tokens, hidden=source in hidden)
         save_traces(out / traces_folder(source), seen.traces)
         if seen.hidden is not None:
