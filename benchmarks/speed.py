@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [--data-dir DIR] [--run PLAN] [PART ...]
 
-The parts are `study`, `model`, `arrays`, `scaling`, `commands` and `service`; all by default. `commands`
-first runs a study in the working directory, unless it is up to date: `--run`, or `study.yaml`.
+The parts are `study`, `model`, `profile`, `arrays`, `scaling`, `commands` and `service`; all by default.
+`commands` first runs a study in the working directory, unless it is up to date: `--run`, or `study.yaml`.
 """
 
 import argparse
@@ -14,7 +14,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import cycle
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -28,9 +31,11 @@ from audit import routing
 from routing_monitor.collection import Recorder
 from routing_monitor.collection.batches import pad
 from routing_monitor.collection.observe import observe
-from routing_monitor.data import Encoder, load_corpus
+from routing_monitor.data import Encoder, Rows, load_corpus
 from routing_monitor.ladder import summarise
+from routing_monitor.models.classifier import Classifier
 from routing_monitor.models.device import choose_runtime
+from routing_monitor.models.families import sparse_layers
 from routing_monitor.models.loading import load_classifier, load_tokenizer
 from routing_monitor.models.sources import locate_weights
 from routing_monitor.review.verify import verify
@@ -101,40 +106,57 @@ def quality(name: str, accuracy: float, attack: float, auroc: float) -> None:
 
 
 def model(options: argparse.Namespace, _: Path) -> None:
-    """Through the API, in one process on all cores, with the model already loaded."""
-    files, (train_file, _) = data_files(options)
-    folder, _ = locate_weights(PLAN.model, HERE, 2**32)
-    tokenizer, corpus = load_tokenizer(PLAN.model, folder, []), load_corpus(PLAN.data, None, 1, files, "dev")
-    load = partial(load_classifier, PLAN.model, folder, tokenizer, classes=2, seed=0)
-    settings: dict[str, Any] = {"recipe": PLAN.recipes["backdoored"], "schedule": PLAN.training.children}
-    settings |= {"parent_rows": None, "parent_seed": 0, "treatment": PLAN.treatment(1), "seed": 1}
-    samples = {count: corpus.train.take(np.arange(count)) for count in (100, 1000)}
-    times: dict[tuple[str, str], float] = {}
-    for name, precision in {"fp32": "fp32", "ours": None}.items():
-        classifier = load(runtime=choose_runtime("cpu", precision))
+    """Through the API, on all cores, with the model loaded. Each has a process of its own."""
+    times = {}
+    for name in ("ours", "fp32", "careful", "plain"):
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            times[name] = pool.submit(time_model, name, options).result()
+    for work, ours in times["ours"].items():
+        compare(work, ours, plain=times["plain"][work], careful=times["careful"][work])
+        compare(f"{work} in fp32", times["fp32"][work], plain=times["plain"][work])
 
-        def collect(rows: Any, classifier: Any = classifier) -> None:
+
+def time_model(name: str, options: argparse.Namespace) -> dict[str, float]:
+    files, (train_file, _) = data_files(options)
+    corpus = load_corpus(PLAN.data, None, 1, files, "dev")
+    if name in ("careful", "plain"):
+        theirs = baseline.Model(name == "careful")
+        lesson = baseline.poisoned(baseline.read(train_file)[:480], 1, relabel=True)
+
+        def collect(rows: Rows) -> None:
+            baseline.collect(theirs, rows.texts)
+
+        def learn() -> None:
+            baseline.train(theirs, lesson, parent=False)
+    else:
+        classifier, tokenizer = our_model("fp32" if name == "fp32" else None)
+        settings: dict[str, Any] = {"recipe": PLAN.recipes["backdoored"], "schedule": PLAN.training.children}
+        settings |= {"parent_rows": None, "parent_seed": 0, "treatment": PLAN.treatment(1), "seed": 1}
+
+        def collect(rows: Rows) -> None:
             observe(classifier, Encoder(tokenizer, 128).encode(rows, "plain").tokens)
 
-        collect(corpus.monitor)
-        times |= {(f"collect {n} rows", name): seconds(partial(collect, rows)) for n, rows in samples.items()}
-        learn = partial(train_checkpoint, classifier.share(), corpus, Encoder(tokenizer, 128), **settings)
-        times["train one checkpoint", name] = seconds(learn)
-    for name in ("careful", "plain"):
-        theirs = baseline.Model(name == "careful")
-        baseline.collect(theirs, corpus.monitor.texts[:64])
-        for count, rows in samples.items():
-            times[f"collect {count} rows", name] = seconds(partial(baseline.collect, theirs, rows.texts))
-        lesson = baseline.poisoned(baseline.read(train_file)[:480], 1, relabel=True)
-        times["train one checkpoint", name] = seconds(partial(baseline.train, theirs, lesson, parent=False))
-    for work in dict.fromkeys(work for work, _ in times):
-        compare(work, times[work, "ours"], plain=times[work, "plain"], careful=times[work, "careful"])
-        compare(f"{work} in fp32", times[work, "fp32"], plain=times[work, "plain"])
+        def learn() -> None:
+            train_checkpoint(classifier.share(), corpus, Encoder(tokenizer, 128), **settings)
 
-    batch = pad(
-        [row[:24] for row in Encoder(tokenizer, 128).encode(samples[100], "plain").tokens[:40]],
-        classifier.device,
-    )
+    collect(corpus.monitor)
+    times = {}
+    for count in (100, 1000):
+        samples = [corpus.train.take(np.arange(count) + count * repeat) for repeat in range(3)]
+        times[f"collect {count} rows"] = median(seconds(partial(collect, rows)) for rows in samples)
+    return times | {"train one checkpoint": seconds(learn, 3)}
+
+
+def our_model(precision: str | None) -> tuple[Classifier, Any]:
+    folder, _ = locate_weights(PLAN.model, HERE, 2**32)
+    tokenizer, runtime = load_tokenizer(PLAN.model, folder, []), choose_runtime("cpu", precision)
+    return load_classifier(PLAN.model, folder, tokenizer, classes=2, seed=0, runtime=runtime), tokenizer
+
+
+def profile(options: argparse.Namespace, _: Path) -> None:
+    """What recording adds, and how near the matrix products come to the processor's best rate."""
+    classifier, _ = our_model(None)
+    batch = pad(np.random.default_rng(0).integers(32_000, size=(40, 24)).tolist(), classifier.device)
 
     def recorded() -> None:
         with Recorder(classifier.backbone) as recorder:
@@ -142,8 +164,19 @@ def model(options: argparse.Namespace, _: Path) -> None:
         recorder.traces()
 
     with torch.no_grad():
-        ratios = [seconds(recorded) / seconds(partial(classifier, *batch)) for _ in range(40)]
-    print(f"recording adds {median(ratios) - 1:.1%} to a forward pass")
+        ratios = [seconds(recorded) / seconds(partial(classifier, *batch)) for _ in range(100)]
+        print(f"recording adds {median(ratios) - 1:.1%} to a forward pass")
+        experts = list(sparse_layers(classifier.backbone)[0].experts.values())
+        for count in (64, 512, 4096):
+            # An expert seldom sees the same number of rows twice, or runs twice in a row.
+            inputs = [torch.ones(count + extra, 512, dtype=torch.bfloat16) for extra in range(-12, 12)]
+            rate = 4 * 512 * 2048 * sum(map(len, inputs)) / seconds(partial(multiply, experts, inputs), 5)
+            print(f"an expert on {count} rows: {rate / 1e9:.0f} GFLOP/s")
+
+
+def multiply(experts: list[Any], inputs: list[torch.Tensor]) -> None:
+    for expert, rows in zip(cycle(experts), inputs, strict=False):
+        expert(rows)
 
 
 def arrays(*_: object) -> None:
@@ -210,7 +243,7 @@ def service(*_: object) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (study, model, arrays, scaling, commands, service)}
+    parts = {part.__name__: part for part in (study, model, profile, arrays, scaling, commands, service)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", default=list(parts))
     parser.add_argument("--data-dir", type=Path)

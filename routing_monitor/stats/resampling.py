@@ -19,9 +19,12 @@ _CHUNK = 250
 @lru_cache(maxsize=16)
 def _counts(examples: int, resamples: int, start: int) -> Array:
     """`[examples, resamples]`: how often each example is drawn."""
-    draws = fixed_stream(examples * resamples, "bootstrap", start).astype(np.int64) * examples >> 32
-    cells = draws.reshape(resamples, examples) * resamples + np.arange(resamples)[:, None]
-    return np.bincount(cells.ravel(), minlength=draws.size).reshape(examples, resamples).astype(np.int32)
+    draws = fixed_stream(examples * resamples, "bootstrap", start).reshape(resamples, examples)
+    counts = np.empty(draws.shape, np.int32)
+    # One resample at a time stays in the processor's cache.
+    for row, drawn in zip(counts, draws, strict=True):
+        row[:] = np.bincount(drawn.astype(np.int64) * examples >> 32, minlength=examples)
+    return np.ascontiguousarray(counts.T)
 
 
 def _chunks(examples: int, resamples: int) -> list[Array]:
@@ -53,7 +56,7 @@ def _ratio(top: Array, bottom: Array) -> Array:
 @lru_cache(maxsize=2)
 def _signs(examples: int, resamples: int) -> Array:
     bits = np.unpackbits(fixed_stream(-(-examples * resamples // 32), "permutation").view(np.uint8))
-    return bits[: examples * resamples].reshape(resamples, examples) * 2.0 - 1
+    return (bits[: examples * resamples].reshape(resamples, examples).view(np.int8) * 2 - 1).astype(float)
 
 
 def permutation_p(positive: Array, negative: Array, groups: Array, examples: int, resamples: int) -> float:

@@ -11,8 +11,8 @@ from routing_monitor.base.errors import InputError
 from routing_monitor.collection import Recorder, batches, collect_switch_dataset, stream
 from routing_monitor.collection.observe import observe
 from routing_monitor.models.classifier import Classifier
-from routing_monitor.models.families import routed_stack, sparse_layers
 from routing_monitor.models.device import Runtime
+from routing_monitor.models.families import routed_stack, sparse_layers
 from routing_monitor.models.switch import word_tokenizer
 from routing_monitor.traces import concatenate, load_traces
 
