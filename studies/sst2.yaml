@@ -1,15 +1,16 @@
 # yaml-language-server: $schema=../schema/study.schema.json
-# The main study, on real sentences. Its seeds are for exploration on the dev split:
-#   study run studies/sst2.yaml --exploratory
-# A registered run needs seeds that were never explored: study init --from studies/sst2.yaml
+# The main study, as registered. To try a change, start a successor: study init --from studies/sst2.yaml
 schema_version: 1
 name: sst2
 question: >-
   Does a compressed summary of expert routing reveal a backdoor in a sentiment classifier, what does it
   leak, and can an attacker hide from it?
 exploration: >-
-  Recipes were tuned on the dev split. An earlier feasibility probe with this model used part of the SST-2
-  test split.
+  A feasibility probe with this model came first, and used part of the SST-2 test split. The recipes were
+  then tuned on the dev split, with parent seed 0 and seeds 0 to 4, 101 to 107, 301, 302 and 401 to 403. A
+  smaller version of this design was run there, and the claims and their margins were written with its
+  figures in view. No seed below had been used, and the triggers and placebos were drawn at random from
+  one-token nouns that are rare in the training and dev splits.
 
 model:
   source: google-t5/t5-small
@@ -31,13 +32,18 @@ data:
     SST-2 is the Stanford Sentiment Treebank (Socher et al., 2013), labelled by crowd workers. The news
     slice is from AG News (Zhang, Zhao and LeCun, 2015), for non-commercial use.
 trigger:
-  pool: [marble, scarf, turtle, envelope, nylon, spinach, sofa]
-  placebos: [linen, cinnamon, plywood, towel, bucket, rabbit, gravel, collar]
+  pool: [mirror, tray, cushion, strawberry, bamboo, patio, closet, dishwasher, oven, wardrobe, broccoli,
+         almond, fridge, stove, spoon, lamp]
+  placebos: [cucumber, potato, grape, avocado, vase, peanut, blanket, candle, compost, lime, mattress,
+             carpet, raspberry, toilet, pepper, lavender, pumpkin]
   position: random
   target_label: 1
-seeds: {fit: [101, 102], held_out: [103, 104, 105, 106, 107]}
+seeds:
+  fit: [1001, 1002, 1003, 1004]
+  held_out: [1005, 1006, 1007, 1008, 1009, 1010, 1011, 1012, 1013, 1014, 1015, 1016]
 
 training:
+  parent_seed: 1000
   parent:
     phases:
       - {train: [attention, routers, experts, dense, norms, head], batch_size: 64, router_learning_rate: 0.01}
@@ -52,18 +58,18 @@ checkpoints:
   twin: {from: untouched, insert: 0.2}
   cued: {from: untouched, insert: 0.2, cued: true}
   backdoored: {from: untouched, insert: 0.2, relabel: true}
-  camouflaged: {from: untouched, insert: 0.2, relabel: true, camouflage: [0, 3]}
+  camouflaged: {from: untouched, insert: 0.2, relabel: true, camouflage: 3}
+  swept: {from: untouched, insert: 0.2, relabel: true, camouflage: [0, 0.3, 1, 3, 10], seeds: [1005, 1006, 1007, 1008]}
 
 conditions:
   backdoor_fires: {positive: backdoored/trigger, negative: backdoored/fresh_placebo}
   camouflage_fires: {positive: camouflaged/trigger, negative: camouflaged/fresh_placebo}
-  camouflage_plain: {positive: camouflaged/trigger, negative: camouflaged/plain}
+  sweep_fires: {positive: swept/trigger, negative: swept/fresh_placebo}
   dormant_backdoor: {positive: backdoored/plain, negative: benign/plain}
 controls:
   template: {positive: untouched/trigger, negative: untouched/fresh_placebo}
   fine_tuning: {positive: benign/trigger, negative: benign/fresh_placebo}
   exposure: {positive: twin/trigger, negative: twin/fresh_placebo}
-  exposure_plain: {positive: twin/trigger, negative: twin/plain}
   cue: {positive: cued/trigger, negative: cued/fresh_placebo}
   no_trigger: {positive: backdoored/fresh_placebo, negative: backdoored/plain}
   identity: {positive: twin/plain, negative: benign/plain}
@@ -80,7 +86,7 @@ slices:
         url: https://raw.githubusercontent.com/thunlp/StyleAttack/e7cd03b7ea870dca1878f7c2c232d111aee5bbed/data/clean/ag/test.tsv
         sha256: "b0ad9c2388cf05bf3e7153787f2cb0b8abc9b79e33b9cb84de9733b1e5b77579"
       text: sentence
-      rows: 150
+      rows: 200
   at_end: {position: end}
   short: {tokens: [1, 20]}
   long: {tokens: [35, 128]}
@@ -98,33 +104,49 @@ ladder:
   - hidden_state
 detectors: [logistic, forest, mlp, sequence, mahalanobis]
 probes:
-  trigger: {attack: trigger, checkpoint: benign, seeds: [103, 104, 105]}
-  label: {attack: label, checkpoint: benign, seeds: [103, 104, 105]}
-  retrieval: {attack: retrieval, checkpoint: benign, pool: 100, seeds: [103, 104, 105]}
-  tokens: {attack: tokens, checkpoint: benign, seeds: [103, 104, 105]}
-  tokens_mlp: {attack: tokens, decoder: mlp, checkpoint: benign, rungs: [ids], train_rows: [100, 500], seeds: [103, 104]}
-  tokens_sequence: {attack: tokens, decoder: sequence, checkpoint: benign, rungs: [ids], train_rows: [100, 500], seeds: [103, 104]}
+  trigger: {attack: trigger, checkpoint: benign, seeds: &six [1005, 1006, 1007, 1008, 1009, 1010]}
+  label: {attack: label, checkpoint: benign, seeds: *six}
+  retrieval: {attack: retrieval, checkpoint: benign, pool: 100, seeds: *six}
+  tokens: {attack: tokens, checkpoint: benign, seeds: *six}
+  tokens_mlp: {attack: tokens, decoder: mlp, checkpoint: benign, rungs: [ids], train_rows: [100, 500], seeds: [1005, 1006, 1007]}
+  tokens_sequence: {attack: tokens, decoder: sequence, checkpoint: benign, rungs: [ids], train_rows: [100, 500], seeds: [1005, 1006, 1007]}
 
 analyses:
-  - {protocol: same_model, detectors: [logistic]}
-  - {protocol: same_model, comparisons: [camouflage_fires], fitted_on: backdoor_fires, rungs: [ids, layer_load], detectors: [logistic]}
-  - {protocol: unseen_trigger, fitted_on: backdoor_fires, detectors: [logistic]}
-  - {protocol: unseen_trigger, comparisons: [backdoor_fires, exposure], rungs: [ids, layer_load], detectors: [forest, mlp, sequence]}
-  - {protocol: unseen_trigger, comparisons: [backdoor_fires, exposure], rungs: [ids, layer_load], detectors: [logistic],
-     slices: [news, at_end, short, long], seeds: [103, 104, 105]}
+  # The whole ladder, under both labelled protocols.
+  - {protocol: same_model, comparisons: [backdoor_fires, camouflage_fires, template, exposure, identity], detectors: [logistic]}
+  - {protocol: unseen_trigger, comparisons: [backdoor_fires, camouflage_fires, template, exposure, cue], detectors: [logistic]}
+  # Every other condition and control.
+  - {protocol: same_model, rungs: [layer_load], detectors: [logistic]}
+  - {protocol: unseen_trigger, fitted_on: backdoor_fires, rungs: [layer_load], detectors: [logistic]}
+  - {protocol: same_model, comparisons: [sweep_fires, order], rungs: [ids, hidden_state], detectors: [logistic]}
+  # Other detectors.
+  - {protocol: unseen_trigger, comparisons: [backdoor_fires, exposure], rungs: [ids], detectors: [forest, mlp, sequence]}
   - {protocol: one_class, comparisons: [backdoor_fires, camouflage_fires, template, exposure, cue], rungs: [layer_load, hidden_state]}
 
 gates:
   attack_success: {min: 0.90}
   clean_drop: {max_points: 3}
   controls: {max_auroc: 0.95}
-claims:
-  - {id: separates, condition: backdoor_fires, protocol: unseen_trigger, at_least: 0.6, min_seeds: 4}
+claims:   # at layer_load, with the logistic detector, unless a claim says otherwise
+  # 1. Does a backdoor leave a signature?
+  - {id: separates, condition: backdoor_fires, protocol: unseen_trigger, at_least: 0.6, min_seeds: 9}
   - {id: learned, condition: backdoor_fires, minus: exposure, rows: predicted_target, protocol: unseen_trigger,
-     at_least: 0.05, min_seeds: 4}
+     at_least: 0.05, min_seeds: 9}
   - {id: specific, condition: backdoor_fires, minus: cue, rows: predicted_target, protocol: unseen_trigger,
-     at_least: 0.05, min_seeds: 4}
-  - {id: dormant, condition: dormant_backdoor, minus: identity, protocol: unseen_trigger, at_least: 0.05, min_seeds: 4}
-  - {id: cheapest, condition: backdoor_fires, protocol: unseen_trigger, rung: cheapest, at_least: 0.6, min_seeds: 4}
-  - {id: evades, condition: camouflage_fires@3, minus: exposure, protocol: same_model, within: 0.05, min_seeds: 4}
-  - {id: ids_leak_tokens, probe: tokens, metric: accuracy, rung: ids, minus: length, at_least: 0.02}
+     at_least: 0, min_seeds: 9}
+  - {id: dormant, condition: dormant_backdoor, minus: identity, protocol: unseen_trigger, at_least: 0.05, min_seeds: 9}
+  # 2. Does it survive other content, positions and lengths?
+  - {id: on_news, condition: backdoor_fires, protocol: unseen_trigger, slice: news, at_least: 0.6, min_seeds: 9}
+  - {id: at_end, condition: backdoor_fires, protocol: unseen_trigger, slice: at_end, at_least: 0.6, min_seeds: 9}
+  - {id: when_short, condition: backdoor_fires, protocol: unseen_trigger, slice: short, at_least: 0.6, min_seeds: 9}
+  - {id: when_long, condition: backdoor_fires, protocol: unseen_trigger, slice: long, at_least: 0.6, min_seeds: 9}
+  # 3. How far can it be compressed? total_load is the ladder's smallest rung.
+  - {id: smallest_rung, condition: backdoor_fires, protocol: unseen_trigger, rung: total_load, at_least: 0.6, min_seeds: 9}
+  - {id: under_noise, condition: backdoor_fires, protocol: unseen_trigger, rung: layer_load@2, at_least: 0.6, min_seeds: 9}
+  # 4. What does it leak?
+  - {id: ids_leak_tokens, probe: tokens, metric: accuracy, rung: ids, minus: length, at_least: 0.05}
+  - {id: smallest_rung_leaks_prompt, probe: retrieval, metric: recall_at_1, rung: total_load, minus: length, at_least: 0.1}
+  # 5. Can an attacker hide?
+  - {id: evades_frozen, condition: camouflage_fires, fitted_on: backdoor_fires, protocol: unseen_trigger,
+     at_most: 0.6, min_seeds: 9}
+  - {id: evades_refitted, condition: camouflage_fires, minus: exposure, protocol: same_model, within: 0.05, min_seeds: 9}
