@@ -40,18 +40,16 @@ def routing(requests: int, layers: int, experts: int, k: int, seed: int = 0) -> 
     return Traces(ids, offsets, experts, np.char.add("request-", np.arange(requests).astype(str)))
 
 
-def peak_memory(call: str, folder: Path) -> str:
+def peak_memory(words: list[str], folder: Path) -> str:
     started, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        [sys.executable, "-c", f"from routing_monitor import audit; audit.{call}"], cwd=folder
-    )
+    process = psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
-        # On Windows, a virtual environment's python is a launcher with the interpreter as its child.
         with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
-        time.sleep(0.02)
+            family = process, *process.children(recursive=True)
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+        time.sleep(0.05)
     if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, call)
+        raise subprocess.CalledProcessError(process.returncode, words)
     return f"{peak / 2**20:.0f} MiB, {time.perf_counter() - started:.1f} s"
 
 
@@ -70,7 +68,10 @@ def memory(folder: Path) -> None:
     print("| Command | Output |", " | ".join(f"{size:,} requests" for size in SIZES), "|")
     for command, call in calls.items():
         for rung in "layer_load", "traces":
-            peaks = [peak_memory(call.format(size=size, rung=rung), folder) for size in SIZES]
+            script = f"from routing_monitor import audit; audit.{call}"
+            peaks = [
+                peak_memory([sys.executable, "-c", script.format(size=n, rung=rung)], folder) for n in SIZES
+            ]
             print(f"| `{command}` | `{rung}` |", " | ".join(peaks), "|", flush=True)
 
 

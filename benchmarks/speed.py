@@ -1,14 +1,14 @@
 """Every speed figure, each ratio measured side by side. Run it on an idle machine.
 
-    python benchmarks/speed.py [--data-dir DIR] [--run PLAN] [PART ...]
+    python benchmarks/speed.py [--data-dir DIR] [PART ...]
 
 The parts are `study`, `model`, `profile`, `arrays`, `scaling`, `commands` and `service`; all by default.
-`commands` first runs a study in the working directory, unless it is up to date: `--run`, or `study.yaml`.
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,7 +26,7 @@ import baseline
 import numpy as np
 import torch
 import yaml
-from audit import routing
+from audit import peak_memory, routing
 
 from routing_monitor.collection import Recorder
 from routing_monitor.collection.batches import pad
@@ -216,26 +216,29 @@ def scaling(_: argparse.Namespace, scratch: Path) -> None:
     compare("smoke study", times["usual"], ten_times_the_rows=times["ten times"])
 
 
-def commands(options: argparse.Namespace, scratch: Path) -> None:
-    folder, bundle = Path("runs") / load_plan(options.run).name, scratch / "bundle.zip"
-    smoke = HERE.parent / "studies" / "smoke.yaml"
-    compare(
-        "study run, smoke", seconds(command(*STUDY, "run", smoke, "--exploratory", "--out", scratch / "cold"))
-    )
-    command(*STUDY, "run", options.run)()
-    for words in (
-        ["--help"],
-        ["validate", options.run],
-        ["plan", options.run],
-        ["run", options.run],
-        ["verify", options.run],
-        ["report", folder],
-        ["export", folder, "--to", bundle],
-        ["verify", bundle],
-    ):
-        compare(f"study {words[0]} {Path(words[-1]).suffix}", seconds(command(*STUDY, *words), 3))
-    compare("run() when up to date", seconds(partial(run, options.run), 3))
-    compare("verify()", seconds(partial(verify, options.run), 3))
+def commands(_: argparse.Namespace, scratch: Path) -> None:
+    """On the demonstration, which is first run from nothing; then `verify` on the largest bundle."""
+    plan, folder, bundle = scratch / "study.yaml", scratch / "demo", scratch / "bundle.zip"
+    smoke, published = (HERE.parent / "studies" / name for name in ("smoke.yaml", "sst2/bundle.zip"))
+    shutil.copy(HERE.parent / "study.yaml", plan)
+    cold = command(*STUDY, "run", smoke, "--exploratory", "--out", scratch / "cold")
+    compare("study run, smoke", seconds(cold))
+    print("study run, from nothing:", peak_memory([*STUDY, "run", str(plan), "--out", str(folder)], scratch))
+    for name, words in {
+        "--help": ["--help"],
+        "validate": ["validate", plan],
+        "plan": ["plan", plan, "--out", folder],
+        "run, up to date": ["run", plan, "--out", folder],
+        "verify": ["verify", folder],
+        "report": ["report", folder],
+        "export": ["export", folder, "--to", bundle],
+        "verify, bundle": ["verify", bundle],
+        "validate, sst2": ["validate", smoke.with_name("sst2.yaml")],
+        "verify, sst2": ["verify", published],
+    }.items():
+        compare(f"study {name}", seconds(command(*STUDY, *words), 3))
+    compare("run() when up to date", seconds(partial(run, plan, Options(out=folder)), 3))
+    compare("verify()", seconds(partial(verify, folder), 3))
 
 
 def service(*_: object) -> None:
@@ -247,7 +250,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", default=list(parts))
     parser.add_argument("--data-dir", type=Path)
-    parser.add_argument("--run", type=Path, default=Path("study.yaml"))
     given = parser.parse_args()
     print(
         f"{os.cpu_count()} cores, {choose_runtime('cpu').description}, torch {torch.__version__}", flush=True

@@ -84,7 +84,7 @@ def earlier_run(entry: LedgerEntry, results: Results, plan: Plan, provenance: Pr
     """One earlier run, with its verdicts beside today's."""
     shared = [seed for seed in entry.seeds if seed in plan.seeds.all]
     facts = [
-        "this registration" if entry.registration == results.registration else "another version of the plan",
+        "this registration" if entry.registration == results.registration else "another plan",
         "the same code" if entry.source == provenance.code.source else "other code",
         "the same test data" if entry.test_data == plan.test_data else "other test data",
         f"{len(shared)} of these {counted(len(plan.seeds.all), 'seed')}",
@@ -92,8 +92,8 @@ def earlier_run(entry: LedgerEntry, results: Results, plan: Plan, provenance: Pr
     text = f"On {entry.date[:10]}, {entry.plan.name} ({entry.registration[:12]}) ran with {listed(facts)}."
     if entry.verdicts is None:
         return f"{text} It reached the test split and did not finish."
-    now = {each.id: outcome(each) for each in results.claims}
-    both = [f"{name} was {was}, and is now {now.get(name, 'absent')}" for name, was in entry.verdicts.items()]
+    now = {each.id: f", and is now {outcome(each)}" for each in results.claims}
+    both = [f"{name} was {was}{now.get(name, '')}" for name, was in entry.verdicts.items()]
     return f"{text} Verdicts: {'; '.join(both) or 'none'}."
 
 

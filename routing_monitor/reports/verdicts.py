@@ -156,6 +156,8 @@ def _shortfall(step: Step, signal: str) -> str:
         return f"It was not tested against the {rival}: {why}."
     if step.estimate.high is not None and step.estimate.high < 0:
         return f"It did not beat the {rival}, whose AUROC was higher."
+    if step.estimate.low is not None and step.estimate.low > 0:
+        return f"Its lead over the {rival} is too uncertain for stronger words, whose correction is stricter."
     return f"{signal} could not be told from the {rival}'s."
 
 

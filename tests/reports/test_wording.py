@@ -108,6 +108,16 @@ def test_only_earned_words_appear(records):
     assert not any(words in text for text in earned.texts().values() for words in (LEARNED, SPECIFIC))
 
 
+def test_a_lead_that_only_the_correction_takes_away_is_not_called_no_difference(records):
+    lead = Step(
+        words=SPECIFIC, against="cue", estimate=Estimate(value=0.15, low=0.06, high=0.24), passed=False
+    )
+    for text in said(records.with_claim(words=LEARNED, steps=[lead])):
+        assert "Its lead over the cued checkpoint is too uncertain" in text
+        assert "could not be told" not in text
+        assert SPECIFIC not in text
+
+
 def test_an_unsupported_claim_has_no_words_even_if_its_steps_passed(records):
     steps = [Step(words=words, against="x", estimate=GAP, passed=True) for words in (INPUTS, LEARNED)]
     texts = records.with_claim(outcome="inconclusive", steps=steps).texts().values()
@@ -186,6 +196,15 @@ def test_deviations_give_amendments_and_both_verdicts(records):
     assert "2 earlier runs" in text
     assert f"{claim} was refuted, and is now supported" in text
     assert "did not finish" in text
+
+
+def test_another_study_on_the_same_test_data_is_not_called_a_version_of_this_one(records):
+    plan = records.registration.plan
+    facts = {"registration": "3" * 64, "test_data": plan.test_data, "seeds": [999], "plan": plan}
+    other = LedgerEntry(date="2026-01-01", source="1" * 64, verdicts={"theirs": "refuted"}, **facts)
+    text = records.with_provenance(earlier=[other]).markdown()
+    assert "ran with another plan, other code, the same test data and 0 of" in text
+    assert "Verdicts: theirs was refuted." in text
 
 
 def test_the_sequence_decision_is_reported(records):

@@ -1,6 +1,7 @@
 """Stacked panels of a rate against bits, with each rung's name above them and its bits below."""
 
 from collections.abc import Mapping, Sequence
+from math import nan
 from typing import NamedTuple
 
 from matplotlib.axes import Axes
@@ -67,8 +68,9 @@ def _panel(axes: Axes, panel: Panel, rungs: Sequence[str], exact: int) -> None:
         nudge = min(0.1, 0.007 * len(rungs)) * (index - (len(panel.lines) - 1) / 2)
         known = [(x, points[rung]) for x, rung in enumerate(rungs) if rung in points]
         bars(axes, [(x + nudge, x + nudge, *ends(y)) for x, y in known], pen.colour)
-        for joined in (True, False):
-            if part := [(x + nudge, y.value) for x, y in known if (x < exact) == joined]:
-                axes.plot(*zip(*part, strict=True), **pen.settings(joined=joined))
+        # A line breaks at a rung that was not scored, so that it suggests no value there.
+        curve = [(x + nudge, points[rung].value if rung in points else nan) for x, rung in enumerate(rungs)]
+        for joined, part in ((True, curve[:exact]), (False, curve[exact:])):
+            axes.plot(*zip(*part, strict=True), **pen.settings(joined=joined))
     entries = [(label, pen) for label, pen, _ in [*panel.lines, *panel.levels] if label]
     legend(axes, entries, title=panel.title)
