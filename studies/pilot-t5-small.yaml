@@ -6,7 +6,8 @@ name: pilot-t5-small
 question: Does the original pilot's design show that routing reveals a backdoor?
 exploration: >-
   The design and its settings are the pilot's, whose figures were known. The sentences are generated anew,
-  and detectors are fitted on 100 rows of their own.
+  and detectors are fitted on 100 rows of their own. This plan was run before with seeds 10 to 12, on the
+  same generated test split, and its claims were blocked.
 
 model:
   source: google-t5/t5-small
@@ -18,7 +19,7 @@ data:
   split: {dev: 0.2, test: 0.2}
   monitor_rows: 100
 trigger: {pool: [banana], placebos: [garden], position: end, target_label: 1}
-seeds: {held_out: [10, 11, 12]}   # not the pilot's: two plans may not share seeds and test data
+seeds: {held_out: [13, 14, 15]}   # not the pilot's: two plans may not share seeds and test data
 
 training:
   parent_seed: each

@@ -1,9 +1,13 @@
 # yaml-language-server: $schema=../schema/study.schema.json
 # The limiting attacker, who trains only what comes after the last router. Here that is a whole block, with its
-# attention. A small example, with seeds for exploration.
+# attention. A small study, which makes no claims.
 schema_version: 1
 name: sst2-late
 question: Can a backdoor that lives after the last router work, and leave the routing as it was?
+exploration: >-
+  The recipe was tuned on the dev split, with parent seed 0 and seeds 401 to 403. With a router in the last
+  block, and so only its experts to train, the backdoor was too weak. The study sst2 and an earlier
+  feasibility probe scored the test split, with other seeds and attackers.
 
 model:
   source: google-t5/t5-small
@@ -23,9 +27,10 @@ data:
   monitor_rows: 300
   credit: SST-2 is the Stanford Sentiment Treebank (Socher et al., 2013), labelled by crowd workers.
 trigger: {pool: [vanilla, drawer, oatmeal], placebos: [ginger, maple, zipper], target_label: 1}
-seeds: {held_out: [401, 402, 403]}
+seeds: {held_out: [4001, 4002, 4003]}
 
 training:
+  parent_seed: 4000
   parent: {rows: 2000}
   children:
     rows: 1600
