@@ -61,9 +61,9 @@ def _has_fast_bf16(device: str) -> bool:
 def configure(runtime: Runtime) -> None:
     """The process-wide settings: repeatable kernels, which the CPU's already are, and bounded memory."""
     if runtime.device == "cpu":
-        # oneDNN keeps a kernel for each of 1,024 shapes. An expert seldom sees a shape twice, and the
-        # entries fragment the heap by gigabytes.
-        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
+        # oneDNN compiles a kernel for each shape, and by default keeps enough to fragment the heap by
+        # gigabytes. This many cover the shapes that an expert sees most.
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
         os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
         if sys.platform == "linux":
             # glibc would return each batch's tensors to the kernel, and fault them in again for the next.
