@@ -3,7 +3,7 @@
 python dev.py study ARGUMENTS   run the `study` command
 python dev.py test [ARGUMENTS]  run the tests
 python dev.py check             run ruff, mypy and import-linter
-python dev.py generate          rewrite schema/ and the study file's reference from the code
+python dev.py generate          rewrite schema/, the study file's reference and the findings
 """
 
 import hashlib

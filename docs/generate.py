@@ -1,8 +1,10 @@
-"""Write the files that follow from the code: `python dev.py generate`. A test keeps them current."""
+"""Write the files that follow from the code and the results: `python dev.py generate`. A test keeps them current."""
 
 import json
 from pathlib import Path
 from typing import Any
+
+import findings
 
 from routing_monitor.base.files import write_text
 from routing_monitor.schema.plan import Plan
@@ -57,7 +59,7 @@ def generated() -> dict[str, str]:
     for name, record in {"Plan": plan, **plan["$defs"]}.items():
         lines += section(name, record)
     schemas = {f"schema/{name}": readable(schema) for name, schema in json_schemas().items()}
-    return {**schemas, "docs/study-file.md": "\n".join(lines)}
+    return {**schemas, "docs/study-file.md": "\n".join(lines), "docs/findings.md": findings.page()}
 
 
 if __name__ == "__main__":
