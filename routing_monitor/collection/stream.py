@@ -46,7 +46,8 @@ def trace_texts(
     folder: Path, records: Iterable[tuple[str, str]], runtime: Runtime, max_tokens: int
 ) -> Iterator[Traces]:
     """The traces of `(id, text)` records, in order, from any supported model's folder."""
-    configure(runtime)
+    # With more kernels, memory would grow with the number of requests.
+    configure(runtime, kernels=16)
     with memory_guard():
         model = read_backbone(folder, runtime.dtype).to(runtime.device)
     return _stream(model, read_tokenizer(folder), iter(records), max_tokens)

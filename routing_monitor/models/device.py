@@ -58,12 +58,12 @@ def _has_fast_bf16(device: str) -> bool:
     return torch.cuda.get_device_capability(device)[0] >= 8
 
 
-def configure(runtime: Runtime) -> None:
+def configure(runtime: Runtime, *, kernels: int = 256) -> None:
     """The process-wide settings: repeatable kernels, which the CPU's already are, and bounded memory."""
     if runtime.device == "cpu":
         # oneDNN compiles a kernel for each shape, and by default keeps enough to fragment the heap by
-        # gigabytes. This many cover the shapes that an expert sees most.
-        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+        # gigabytes. Our default covers the shapes that an expert sees most in training.
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", str(kernels))
         os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
         if sys.platform == "linux":
             # glibc would return each batch's tensors to the kernel, and fault them in again for the next.
