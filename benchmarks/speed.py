@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -21,6 +22,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
+from unittest.mock import patch
 
 import baseline
 import numpy as np
@@ -116,7 +118,7 @@ def model(options: argparse.Namespace, _: Path) -> None:
         compare(f"{work} in fp32", times["fp32"][work], plain=times["plain"][work])
 
 
-def time_model(name: str, options: argparse.Namespace) -> dict[str, float]:
+def workloads(name: str, options: argparse.Namespace) -> tuple[Callable[..., None], Callable[[], None], Rows]:
     files, (train_file, _) = data_files(options)
     corpus = load_corpus(PLAN.data, None, 1, files, "dev")
     if name in ("careful", "plain"):
@@ -140,9 +142,13 @@ def time_model(name: str, options: argparse.Namespace) -> dict[str, float]:
             train_checkpoint(classifier.share(), corpus, Encoder(tokenizer, 128), **settings)
 
     collect(corpus.monitor)
-    times = {}
+    return collect, learn, corpus.train
+
+
+def time_model(name: str, options: argparse.Namespace) -> dict[str, float]:
+    (collect, learn, train), times = workloads(name, options), {}
     for count in (100, 1000):
-        samples = [corpus.train.take(np.arange(count) + count * repeat) for repeat in range(3)]
+        samples = [train.take(np.arange(count) + count * repeat) for repeat in range(3)]
         times[f"collect {count} rows"] = median(seconds(partial(collect, rows)) for rows in samples)
     return times | {"train one checkpoint": seconds(learn, 3)}
 
@@ -154,7 +160,7 @@ def our_model(precision: str | None) -> tuple[Classifier, Any]:
 
 
 def profile(options: argparse.Namespace, _: Path) -> None:
-    """What recording adds, and how near the matrix products come to the processor's best rate."""
+    """What recording adds, the rate of an expert's matrix products, and where the time goes."""
     classifier, _ = our_model(None)
     batch = pad(np.random.default_rng(0).integers(32_000, size=(40, 24)).tolist(), classifier.device)
 
@@ -168,10 +174,18 @@ def profile(options: argparse.Namespace, _: Path) -> None:
         print(f"recording adds {median(ratios) - 1:.1%} to a forward pass")
         experts = list(sparse_layers(classifier.backbone)[0].experts.values())
         for count in (64, 512, 4096):
-            # An expert seldom sees the same number of rows twice, or runs twice in a row.
             inputs = [torch.ones(count + extra, 512, dtype=torch.bfloat16) for extra in range(-12, 12)]
             rate = 4 * 512 * 2048 * sum(map(len, inputs)) / seconds(partial(multiply, experts, inputs), 5)
             print(f"an expert on {count} rows: {rate / 1e9:.0f} GFLOP/s")
+    collect, learn, train = workloads("ours", options)
+    for name, work in {
+        "collection": partial(collect, train.take(np.arange(1000))),
+        "training": learn,
+    }.items():
+        with torch.profiler.profile() as profiler:
+            work()
+        spent = Counter({each.key: each.self_cpu_time_total for each in profiler.key_averages()})
+        print(f"{name}:", ", ".join(f"{op} {each / spent.total():.0%}" for op, each in spent.most_common(5)))
 
 
 def multiply(experts: list[Any], inputs: list[torch.Tensor]) -> None:
@@ -256,4 +270,6 @@ if __name__ == "__main__":
     )
     with tempfile.TemporaryDirectory() as temporary:
         for chosen in given.parts:
-            parts[chosen](given, Path(temporary))
+            # Loading a model sets variables that a later part's processes must not inherit.
+            with patch.dict(os.environ):
+                parts[chosen](given, Path(temporary))

@@ -1,4 +1,4 @@
-"""Write the files that follow from the code and the results: `python dev.py generate`. A test keeps them current."""
+"""Write the files that follow from code and results: `python dev.py generate`. A test keeps them current."""
 
 import json
 from pathlib import Path
